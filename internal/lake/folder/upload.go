@@ -2,6 +2,7 @@ package folder
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,17 +71,21 @@ func (l *Lake) Stage(ctx context.Context, upload lake.Upload, write func(io.Writ
 // fill writes f and closes it. It syncs, because the part is about to be recorded as safe.
 func fill(ctx context.Context, f *os.File, write func(io.Writer) error) (size int64, err error) {
 	defer f.Close()
-	out := &partWriter{ctx: ctx, file: f}
-	out.syncs.SetLimit(1)
-	defer func() { _ = out.syncs.Wait() }() // Its error has been returned, or an earlier one.
-	buffered := bufio.NewWriterSize(out, 32<<10)
+	out := &partWriter{ctx: ctx, file: f, unsynced: make(chan struct{}, 1)}
+	var syncs errgroup.Group
+	syncs.Go(out.syncBehind)
+	defer func() {
+		close(out.unsynced)
+		if err = cmp.Or(err, syncs.Wait()); err == nil {
+			err = f.Sync()
+		}
+	}()
+	buffered := bufio.NewWriterSize(out, writeBytes)
 	if err := write(buffered); err != nil {
 		return 0, err
 	}
-	if err := buffered.Flush(); err != nil {
-		return 0, err
-	}
-	return out.size, errors.Join(out.syncs.Wait(), f.Sync())
+	err = buffered.Flush()
+	return out.size, err
 }
 
 // create makes a new file and its folders. Another upload's Discard may remove
@@ -97,15 +102,20 @@ func create(name string) (f *os.File, err error) {
 	return f, err
 }
 
-// syncBytes is how much is written before the disk is set to work on it, so that
-// little is left for the last sync.
-const syncBytes = 8 << 20
+const (
+	// Writes of this size, at multiples of it, let the system cache the file in large pages.
+	writeBytes = 512 << 10
+
+	// syncBytes is how much is written before the disk is set to work on it, so that
+	// little is left for the last sync.
+	syncBytes = 2 << 20
+)
 
 type partWriter struct {
 	ctx          context.Context
 	file         *os.File
 	size, synced int64
-	syncs        errgroup.Group
+	unsynced     chan struct{} // wakes syncBehind
 }
 
 func (w *partWriter) Write(p []byte) (int, error) {
@@ -113,10 +123,20 @@ func (w *partWriter) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := w.file.Write(p)
-	if w.size += int64(n); w.size-w.synced >= syncBytes && w.syncs.TryGo(w.file.Sync) {
+	if w.size += int64(n); w.size-w.synced >= syncBytes && len(w.unsynced) == 0 {
 		w.synced = w.size
+		w.unsynced <- struct{}{}
 	}
 	return n, err
+}
+
+func (w *partWriter) syncBehind() error {
+	for range w.unsynced {
+		if err := w.file.Sync(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Publish implements [lake.Lake]. The other parts are appended to the first, which
