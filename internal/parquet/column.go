@@ -20,15 +20,26 @@ const (
 	shortText = 100     // bytes a value
 )
 
-// column encodes one column of the open row group. It starts by indexing values in
-// a dictionary, and goes on with PLAIN pages if that grows too large.
+// phase is how a column encodes its next values. In a row group it only moves forward.
+type phase int
+
+const (
+	// On trial, values are held back until they are seen to repeat, or until they
+	// would have filled a dictionary, which is costly to build for nothing.
+	trial    phase = iota
+	indexing       // in the dictionary, until that is full
+	plain
+)
+
+// column encodes one column of the open row group.
 type column struct {
 	*layout
 	pager     *pager
 	pageLimit int
 
+	phase      phase
+	nextLook   int // how many bytes of values the trial waits for
 	dictionary dictionary
-	indexing   bool
 	rest       int // row groups to go until a dictionary is tried again
 
 	gathered batch.Column // rows that are not yet in the open page
@@ -47,12 +58,23 @@ type column struct {
 func (c *column) begin() {
 	clear(c.pieces)
 	c.pieces, c.bounds, c.chunk = c.pieces[:0], bounds{}, chunk{}
-	c.indexing = c.Kind != batch.Bool && c.rest == 0
+	c.phase, c.nextLook = trial, min(c.pageLimit, c.dictionary.limit, 4*shortRun)
+	if c.Kind == batch.Bool || c.rest > 0 {
+		c.phase = plain
+	}
 	c.rest = max(c.rest-1, 0)
 }
 
 func (c *column) buffered() int {
 	return len(c.gathered.Values) + len(c.levels.bits) + len(c.pending) + len(c.dictionary.values)
+}
+
+// memory is what the column holds beyond its open page.
+func (c *column) memory() int {
+	if c.phase == trial {
+		return max(cap(c.pending)-2*c.pageLimit, 0)
+	}
+	return c.dictionary.memory()
 }
 
 // write gathers short runs before it encodes them. Otherwise the many dictionaries
@@ -78,29 +100,48 @@ func (c *column) encodeGathered() {
 }
 
 func (c *column) encode(in *batch.Column) {
-	if c.indexing && !c.index(in) {
+	if c.phase == trial {
+		c.judge(in.Values, false)
+	}
+	if c.phase == indexing && !c.index(in.Values, countValid(in.Valid)) {
 		c.abandonDictionary()
 	}
 	c.levels.add(in.Valid)
-	if !c.indexing {
-		c.bounds.include(c.Field, in.Values)
-		if c.store == nil && len(in.Values) >= min(c.pageLimit, blockSize/2) {
-			c.endPlainPage(in.Values)
-			return
-		}
+	if c.phase == plain && c.store == nil && len(in.Values) >= min(c.pageLimit, blockSize/2) {
+		c.endPlainPage(in.Values)
+		return
+	}
+	if c.phase != indexing {
 		c.pending = append(grow(c.pending, len(in.Values)), in.Values...)
 	}
-	if len(c.levels.bits)+len(c.pending) >= c.pageLimit {
+	if c.phase != trial && len(c.levels.bits)+len(c.pending) >= c.pageLimit {
 		c.endPage()
 	}
 }
 
-// index adds the values' indexes to the open page, unless the dictionary cannot
-// take them all.
-func (c *column) index(in *batch.Column) bool {
-	start, size := len(c.pending), 4*countValid(in.Valid)
+// judge ends the trial if the values held and those that come next are enough to tell.
+func (c *column) judge(next []byte, last bool) {
+	size := len(c.pending) + len(next)
+	sparse := len(c.levels.bits) >= c.pageLimit // too many NULLs to wait any longer
+	switch {
+	case size < c.nextLook && !last && !sparse:
+	case sparse || oftenRepeat(c.Width(), c.pending, next):
+		held := slices.Clone(c.pending)
+		c.phase, c.pending = indexing, c.pending[:0]
+		c.index(held, c.levels.rows-c.levels.nulls) // they are within the limit
+	case size >= c.dictionary.limit || last:
+		c.abandonDictionary()
+	default:
+		c.nextLook = min(4*size, c.dictionary.limit)
+	}
+}
+
+// index adds the indexes of so many values to the open page, unless the dictionary
+// cannot take them all.
+func (c *column) index(values []byte, count int) bool {
+	start, size := len(c.pending), 4*count
 	c.pending = grow(c.pending, size)
-	if !c.dictionary.index(unsafecast.Slice[int32](c.pending[start:start+size]), in.Values) {
+	if !c.dictionary.index(unsafecast.Slice[int32](c.pending[start:start+size]), values) {
 		return false
 	}
 	c.pending = c.pending[:start+size]
@@ -113,29 +154,26 @@ func (c *column) abandonDictionary() {
 	c.dictionary.free()
 }
 
-// endDictionary puts the dictionary page in front of the pages that use it.
+// endDictionary puts the dictionary page, if there is one, in front of the pages that use it.
 func (c *column) endDictionary() {
 	d := &c.dictionary
-	c.bounds.include(c.Field, d.values)
 	if d.saving() <= d.indexedBytes/10 {
 		c.rest = restGroups
 	}
-	if c.chunk.IndexPages == 0 && d.saving() <= 0 {
-		c.pending = d.expand(unsafecast.Slice[int32](c.pending))
-	} else {
-		c.endPage()
+	if c.endPage(); c.chunk.IndexPages > 0 {
+		c.bounds.include(c.Field, d.values)
 		page := c.pager.dictionaryPage(d.count, c.stored(d.values))
 		c.pieces = slices.Insert(c.pieces, 0, page.pieces...)
 		c.chunk.DictionarySize = page.size
 		c.chunk.add(page)
 	}
-	c.indexing = false
+	c.phase = plain
 }
 
 func (c *column) endPage() {
 	switch {
 	case c.levels.rows == 0:
-	case c.indexing:
+	case c.phase == indexing:
 		indexes := c.pager.packIndexes(unsafecast.Slice[int32](c.pending), c.dictionary.bitWidth())
 		c.addPage(c.pager.dataPage(format.RLEDictionary, &c.levels, indexes, nil, new(habit)))
 		c.chunk.IndexPages++
@@ -146,6 +184,8 @@ func (c *column) endPage() {
 
 // endPlainPage ends the open page with more values, which it does not copy.
 func (c *column) endPlainPage(more []byte) {
+	c.bounds.include(c.Field, c.pending)
+	c.bounds.include(c.Field, more)
 	c.habit.shortText = c.Kind == batch.String && len(c.pending)+len(more) < shortText*(c.levels.rows-c.levels.nulls)
 	c.addPage(c.pager.dataPage(format.Plain, &c.levels, c.stored(c.pending), more, &c.habit))
 	c.chunk.PlainPages++
@@ -173,7 +213,10 @@ func (c *column) stored(values []byte) []byte {
 // end writes the column's part of the row group, and completes c.chunk.
 func (c *column) end(out io.Writer) error {
 	c.encodeGathered()
-	if c.indexing {
+	if c.phase == trial {
+		c.judge(nil, true)
+	}
+	if c.phase == indexing {
 		c.endDictionary()
 		if c.dictionary.reset(); c.rest > 0 {
 			c.dictionary.free()

@@ -228,15 +228,6 @@ func (d *dictionary) rehash() {
 	d.slots = slots
 }
 
-// expand returns the values that indexes stand for.
-func (d *dictionary) expand(indexes []int32) []byte {
-	values := make([]byte, 0, d.indexedBytes)
-	for _, i := range indexes {
-		values = append(values, d.value(int(i))...)
-	}
-	return values
-}
-
 // bitWidth is the size of an index. It is never 0, which some readers mishandle.
 func (d *dictionary) bitWidth() int {
 	return bits.Len(uint(max(d.count-1, 1)))

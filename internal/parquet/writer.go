@@ -151,24 +151,24 @@ func countValid(valid []byte) int {
 func (w *Writer) trimDictionaries() {
 	memory := 0
 	for i := range w.columns {
-		memory += w.columns[i].dictionary.memory()
+		memory += w.columns[i].memory()
 	}
 	if memory <= w.limits.dictionaries {
 		return
 	}
 	var open []*column
 	for i := range w.columns {
-		if c := &w.columns[i]; c.dictionary.memory() > 0 {
+		if c := &w.columns[i]; c.memory() > 0 {
 			open = append(open, c)
 		}
 	}
-	worth := func(c *column) float64 { return float64(c.dictionary.saving()) / float64(c.dictionary.memory()) }
+	worth := func(c *column) float64 { return float64(c.dictionary.saving()) / float64(c.memory()) }
 	slices.SortStableFunc(open, func(a, b *column) int { return cmp.Compare(worth(a), worth(b)) })
 	for _, c := range open {
 		if memory <= w.limits.dictionaries {
 			return
 		}
-		memory -= c.dictionary.memory()
+		memory -= c.memory()
 		c.abandonDictionary()
 	}
 }

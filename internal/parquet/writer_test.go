@@ -283,16 +283,31 @@ func TestAHugeValueIsNotHeldTwice(t *testing.T) {
 
 func TestDictionariesShareOneLimit(t *testing.T) {
 	s, limits := shapes()[1], defaultLimits
-	limits.dictionaries = 300 << 10
+	limits.page, limits.dictionaries = 32<<10, 300<<10
 	w := newWriter(io.Discard, s.schema, Local, limits)
 	for _, b := range s.batches(20000) {
 		must(0, w.Write(b))
 		memory := 0
 		for _, c := range w.columns {
-			memory += c.dictionary.memory()
+			memory += c.memory()
 		}
-		if guid, firstName := &w.columns[1], &w.columns[2]; memory > limits.dictionaries || guid.indexing || !firstName.indexing {
-			t.Fatalf("dictionaries take %d bytes; for unique values: %t, for repeated ones: %t", memory, guid.indexing, firstName.indexing)
+		if memory > limits.dictionaries {
+			t.Fatalf("dictionaries and trials take %d bytes", memory)
+		}
+	}
+	if guid, firstName := w.columns[1].phase, w.columns[2].phase; guid != plain || firstName != indexing {
+		t.Errorf("unique values are in phase %d, and repeated ones in %d", guid, firstName)
+	}
+}
+
+func TestOnlyValuesThatRepeatGetADictionary(t *testing.T) {
+	const rows = 400_000
+	for period, want := range map[int]bool{1: true, 3000: true, 200_000: true, rows: false} {
+		s := shape{schema: columns("int32"), fill: func(out *cells, n, _, _, _ int) { out.numbers(n % period) }}
+		data, _ := encode(t, s.schema, Local, defaultLimits, s.stream(rows))
+		chunk := openWithParquetGo(data).Metadata().RowGroups[0].Columns[0].MetaData
+		if got := chunk.DictionaryPageOffset != 0; got != want {
+			t.Errorf("values that come back after %d rows have a dictionary: %t", period, got)
 		}
 	}
 }
