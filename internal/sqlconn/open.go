@@ -1,6 +1,7 @@
 package sqlconn
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"database/sql"
@@ -24,6 +25,8 @@ const (
 	// An open session keeps a serverless database from pausing.
 	maxIdleTime  = time.Minute
 	maxIdleConns = 16
+
+	readAhead = 128 << 10
 )
 
 // Open returns a pool of connections, none of which is made until it is needed.
@@ -95,8 +98,17 @@ type dialer struct {
 
 func (d *dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := d.Dialer.DialContext(ctx, network, address)
-	if err == nil {
-		context.AfterFunc(d.abandoned, func() { conn.Close() })
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	context.AfterFunc(d.abandoned, func() { conn.Close() })
+	return bufferedConn{conn, bufio.NewReaderSize(conn, readAhead)}, nil
 }
+
+// bufferedConn takes many packets from the socket in one system call.
+type bufferedConn struct {
+	net.Conn
+	in *bufio.Reader
+}
+
+func (c bufferedConn) Read(p []byte) (int, error) { return c.in.Read(p) }
