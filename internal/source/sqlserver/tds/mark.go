@@ -17,15 +17,16 @@ const (
 
 // stretch holds where one column's values lie in the packets' space, by row.
 type stretch struct {
+	column  int
 	framing framing
-	size    int               // of every value, or 0 if they differ
+	size    uint32            // of every value, or 0 if they differ
 	marks   [stretchRows]byte // 1 for a value that has yet to be converted
 	spans   [stretchRows]span
 }
 
 type span struct{ start, end uint32 }
 
-func (s span) in(space []byte) []byte { return space[s.start:s.end] }
+func (s span) in(space *space) []byte { return space[s.start:s.end] }
 
 // markRows marks a stretch, and reports whether more rows may follow it.
 func (d *decoder) markRows() bool {
@@ -55,12 +56,12 @@ func (d *decoder) markRows() bool {
 }
 
 // notNull lists the columns whose bit is clear.
-func (d *decoder) notNull(bitmap []byte) []uint16 {
+func (d *decoder) notNull(bitmap []byte) []*stretch {
 	present := d.present[:0]
 	for i, nulls := range bitmap {
 		for rest := ^nulls; rest != 0; rest &= rest - 1 {
-			if column := 8*i + bits.TrailingZeros8(rest); column < len(d.targets) {
-				present = append(present, uint16(column))
+			if column := 8*i + bits.TrailingZeros8(rest); column < len(d.every) {
+				present = append(present, d.every[column])
 			}
 		}
 	}
@@ -69,64 +70,67 @@ func (d *decoder) notNull(bitmap []byte) []uint16 {
 
 // mark notes where the values of a row's columns lie, and goes on through at most
 // more ROW tokens. It stops at a value that is long or malformed, or that needs more
-// unread bytes than there are. It makes no call, so that its loop stays in registers.
-func (d *decoder) mark(columns []uint16, more int) (rest []uint16, need int) {
-	in, stretches, row, last := d.in, d.stretches, d.marked, d.marked+more
-	start := cap(in.space) - cap(in.unread)
-	space, at, i := in.space[:start+len(in.unread)], start, 0
-values:
-	for ; ; i++ {
-		if i >= len(columns) {
-			if row >= last || at >= len(space) || space[at] != tokenRow {
-				break values
-			}
-			row, at, i = row+1, at+1, 0
-		}
-		s := &stretches[columns[i]]
-		from, n := at, s.size
-		switch s.framing {
-		case fixed:
-		case oneByte:
-			if from++; from > len(space) {
-				need = 1
-				break values
-			}
-			if n = int(space[at]); n == 0 {
-				at = from
-				continue
-			}
-			if n != s.size && s.size != 0 {
-				break values
-			}
-		case twoBytes:
-			if from += 2; from > len(space) {
-				need = 2
-				break values
-			}
-			if n = int(space[at]) | int(space[at+1])<<8; n == 0xFFFF {
-				at = from
-				continue
-			}
-		default:
-			break values
-		}
-		if from+n > len(space) {
-			need = from + n - at
-			break values
-		}
-		at = from + n
-		s.marks[row&(stretchRows-1)], s.spans[row&(stretchRows-1)] = 1, span{uint32(from), uint32(at)}
-	}
-	d.worst += growth*(at-start) + (row-d.marked)*len(columns)*(1+longestNumber)
+// unread bytes than there are.
+func (d *decoder) mark(columns []*stretch, more int) (rest []*stretch, need int) {
+	in := d.in
+	start := uint32(len(in.space) - cap(in.unread))
+	at, row, i, short := scan(in.space, start, start+uint32(len(in.unread)), columns, d.marked, d.marked+more)
+	d.worst += growth*int(at-start) + (row-d.marked)*len(columns)*(1+longestNumber)
 	in.unread, d.marked = in.unread[at-start:], row
-	return columns[i:], need
+	return columns[i:], int(short)
+}
+
+// scan is mark's loop, kept apart and free of calls so that it stays in registers.
+func scan(space *space, at, end uint32, columns []*stretch, row, last int) (stop uint32, stopRow, column int, need uint32) {
+	for {
+		for i, s := range columns {
+			head, v := space.at(at), span{at, at + s.size}
+			switch s.framing {
+			case fixed:
+			case oneByte:
+				n := uint32(head[0])
+				if v.start, v.end = at+1, v.end+1; v.start > end {
+					return at, row, i, 1
+				}
+				if n == 0 {
+					at++
+					continue
+				}
+				if n != s.size {
+					if s.size != 0 {
+						return at, row, i, 0
+					}
+					v.end += n
+				}
+			case twoBytes:
+				n := uint32(le.Uint16(head[:]))
+				if v.start, v.end = at+2, at+2+n; v.start > end {
+					return at, row, i, 2
+				}
+				if n == 0xFFFF {
+					at += 2
+					continue
+				}
+			default:
+				return at, row, i, 0
+			}
+			if v.end > end {
+				return at, row, i, v.end - at
+			}
+			s.marks[uint(row)%stretchRows], s.spans[uint(row)%stretchRows], at = 1, v, v.end
+		}
+		if row >= last || at >= end || space.at(at)[0] != tokenRow {
+			return at, row, len(columns), 0
+		}
+		row, at = row+1, at+1
+	}
 }
 
 // finishRow goes on from where mark stopped, and reports whether the row is good.
-func (d *decoder) finishRow(rest []uint16, need int) bool {
+func (d *decoder) finishRow(rest []*stretch, need int) bool {
 	in, room := d.in, batch.MaxRowBytes
 	for ; len(rest) > 0; rest, need = d.mark(rest, 0) {
-		t, out := &d.targets[rest[0]], &d.batch.Columns[rest[0]]
+		t, out := &d.targets[rest[0].column], &d.batch.Columns[rest[0].column]
 		switch {
 		case need > 0:
 			in.unread = in.extend(in.unread, need)

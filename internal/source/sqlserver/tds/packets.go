@@ -29,7 +29,7 @@ var le, be = binary.LittleEndian, binary.BigEndian
 type packets struct {
 	stream io.Reader
 	unread []byte // a part of space
-	space  []byte
+	space  *space
 	header []byte // of the next packet, or nil if it has yet to be read
 	ended  bool   // the last packet has been read
 	err    error
@@ -37,13 +37,20 @@ type packets struct {
 	beforeMove func() // if set, the last chance to use the bytes that have been read
 }
 
-type space [2*maxTake + headerBytes + overrun]byte
+// space holds what is left of a take, and then a packet with the next one's header.
+type space [2*maxTake + overrun]byte
+
+// at returns the bytes from an offset on. The offset is always in range, and saying
+// so spares the hottest loops every bounds check.
+func (s *space) at(offset uint32) *[overrun]byte {
+	return (*[overrun]byte)(s[offset%(2*maxTake):])
+}
 
 // spaces saves each small question from clearing a buffer of its own.
 var spaces = sync.Pool{New: func() any { return new(space) }}
 
 func newPackets(stream io.Reader) *packets {
-	return &packets{stream: stream, space: spaces.Get().(*space)[:]}
+	return &packets{stream: stream, space: spaces.Get().(*space)}
 }
 
 // extend returns unread, moved and grown to at least n bytes. Earlier slices of
@@ -52,7 +59,7 @@ func (p *packets) extend(unread []byte, n int) []byte {
 	if p.beforeMove != nil {
 		p.beforeMove()
 	}
-	have := copy(p.space, unread)
+	have := copy(p.space[:], unread)
 	for have < n && p.err == nil {
 		have += p.readPacket(p.space[have:])
 	}
@@ -105,7 +112,7 @@ func (p *packets) malformed(format string, args ...any) {
 func (p *packets) drained() bool {
 	// The last packet may be empty.
 	for len(p.unread) == 0 && !p.ended && p.err == nil {
-		p.unread = p.space[:p.readPacket(p.space)]
+		p.unread = p.space[:p.readPacket(p.space[:])]
 	}
 	return len(p.unread) == 0 && p.err == nil
 }

@@ -68,7 +68,7 @@ func exchange(ctx context.Context, conn driver.Conn, text string, args []sql.Nam
 	}
 
 	reply := NewReply(stream)
-	defer spaces.Put((*space)(reply.in.space))
+	defer spaces.Put(reply.in.space)
 	if err := read(reply); err != nil {
 		return err
 	}

@@ -29,12 +29,11 @@ type target struct {
 // a stretch of rows, and then converts them a column at a time: two short loops
 // run faster than one that must know every type.
 type decoder struct {
-	in        *packets
-	targets   []target
-	stretches []stretch
-	every     []uint16 // the position of each column
-	present   []uint16 // scratch: those that a sparse row's bitmap leaves in
-	pending   []byte   // scratch: the part of a long value that is not yet converted
+	in      *packets
+	targets []target
+	every   []*stretch // one for each column
+	present []*stretch // scratch: those that a sparse row's bitmap leaves in
+	pending []byte     // scratch: the part of a long value that is not yet converted
 
 	marked int   // whole rows in the stretch
 	err    error // the first value that could not be converted
@@ -51,11 +50,11 @@ func newDecoder(in *packets, columns []Column, schema batch.Schema) (*decoder, e
 	if len(columns) != len(schema) || len(columns) == 0 {
 		return nil, fmt.Errorf("SQL Server sent %d columns in place of %d", len(columns), len(schema))
 	}
-	d := &decoder{in: in, batch: batch.New(len(columns)), present: make([]uint16, 0, len(columns))}
-	d.stretches = make([]stretch, len(columns))
+	d := &decoder{in: in, batch: batch.New(len(columns)), present: make([]*stretch, 0, len(columns))}
 	for i, c := range columns {
-		if d.stretches[i].framing = c.framing; c.form != formDecimal {
-			d.stretches[i].size = c.size
+		s := &stretch{column: i, framing: c.framing}
+		if c.form != formDecimal {
+			s.size = uint32(c.size)
 		}
 		c.Name = schema[i].Name
 		t := target{Column: c, as: c.form, width: schema[i].Width(), limit: powerOfTen(c.Precision)}
@@ -69,7 +68,7 @@ func newDecoder(in *packets, columns []Column, schema batch.Schema) (*decoder, e
 		if c.form == formCodePage {
 			t.page = c.collation.codePage()
 		}
-		d.targets, d.every = append(d.targets, t), append(d.every, uint16(i))
+		d.targets, d.every = append(d.targets, t), append(d.every, s)
 	}
 	return d, nil
 }
@@ -135,10 +134,10 @@ func (d *decoder) convert() {
 		return
 	}
 	b, rows := d.batch, min(d.marked+1, stretchRows)
-	for i := range d.stretches {
+	for i, s := range d.every {
 		out := &b.Columns[i]
 		out.Valid = padded(out.Valid, b.Rows+rows)
-		if spans := d.stretches[i].take(out.Valid[b.Rows:][:rows]); len(spans) > 0 && d.err == nil {
+		if spans := s.take(out.Valid[b.Rows:][:rows]); len(spans) > 0 && d.err == nil {
 			values, err := d.targets[i].appendValues(out.Values, d.in.space, spans)
 			d.fail(&d.targets[i], err)
 			d.size += len(values) - len(out.Values)

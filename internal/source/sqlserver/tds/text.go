@@ -1,8 +1,10 @@
 package tds
 
 import (
+	"encoding/hex"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -25,7 +27,9 @@ func (t *target) appendText(dst, v []byte) ([]byte, error) {
 	case formMoney:
 		return appendScaled(dst, money(v), 4), nil
 	case formDecimal:
-		n, ok := magnitude(v)
+		var padded [overrun]byte
+		copy(padded[:], v)
+		n, ok := magnitude(&padded, uint32(len(v)))
 		if !ok {
 			return nil, errLength
 		}
@@ -49,7 +53,7 @@ func (t *target) appendText(dst, v []byte) ([]byte, error) {
 		}
 		return appendClock(dst, ticks, 7), nil
 	case formGUID:
-		return appendGUID(dst, v), nil
+		return appendGUID(dst, (*[16]byte)(v)), nil
 	case formBinary:
 		return appendHex(append(dst, "0x"...), v), nil
 	}
@@ -126,27 +130,34 @@ func appendPair(dst []byte, before byte, n uint64) []byte {
 	return append(dst, before, '0'+byte(n/10%10), '0'+byte(n%10))
 }
 
+const guidLength = 36
+
 // appendGUID undoes the wire's order, in which the first three groups are reversed.
-func appendGUID(dst, v []byte) []byte {
-	middle := lowerHex(uint32(le.Uint16(v[4:]))<<16 | uint32(le.Uint16(v[6:])))
-	late := lowerHex(be.Uint32(v[8:]))
-	dst = append(be.AppendUint64(dst, lowerHex(le.Uint32(v))), '-')
-	dst = append(be.AppendUint32(dst, uint32(middle>>32)), '-')
-	dst = append(be.AppendUint32(dst, uint32(middle)), '-')
-	dst = append(be.AppendUint32(dst, uint32(late>>32)), '-')
-	return be.AppendUint64(be.AppendUint32(dst, uint32(late)), lowerHex(be.Uint32(v[12:])))
+func appendGUID(dst []byte, v *[16]byte) []byte {
+	dst = slices.Grow(dst, guidLength)[:len(dst)+guidLength]
+	out := (*[guidLength]byte)(dst[len(dst)-guidLength:])
+	put := func(at int, high, low byte) {
+		le.PutUint32(out[at:], uint32(hexPairs[high])|uint32(hexPairs[low])<<16)
+	}
+	put(0, v[3], v[2])
+	put(4, v[1], v[0])
+	put(9, v[5], v[4])
+	put(14, v[7], v[6])
+	put(19, v[8], v[9])
+	put(24, v[10], v[11])
+	put(28, v[12], v[13])
+	put(32, v[14], v[15])
+	out[8], out[13], out[18], out[23] = '-', '-', '-', '-'
+	return dst
 }
 
-// lowerHex returns n's eight hex digits, the first in the highest byte.
-func lowerHex(n uint32) uint64 {
-	const each = 0x0101010101010101
-	x := uint64(n)
-	x = (x | x<<16) & 0x0000FFFF0000FFFF
-	x = (x | x<<8) & 0x00FF00FF00FF00FF
-	x = (x | x<<4) & (0x0F * each)
-	letters := (x + 6*each) >> 4 & each
-	return x + '0'*each + letters*('a'-'0'-10)
-}
+// hexPairs gives each byte's two digits in lower case.
+var hexPairs = func() (pairs [256]uint16) {
+	for b := range pairs {
+		pairs[b] = le.Uint16(hex.AppendEncode(nil, []byte{byte(b)}))
+	}
+	return pairs
+}()
 
 // appendHex uses capitals, as SQL Server does.
 func appendHex(dst, v []byte) []byte {

@@ -1,6 +1,9 @@
 package tds
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+)
 
 const (
 	ticksPerMicro  = 10 // a tick is 100 ns, the unit of a seven-digit clock
@@ -56,20 +59,18 @@ func money(v []byte) int64 {
 
 type uint128 struct{ hi, lo uint64 }
 
-// magnitude returns the digits that follow a decimal's sign byte.
-func magnitude(v []byte) (n uint128, ok bool) {
-	switch len(v) {
-	case 17:
-		n.hi = le.Uint64(v[9:])
-	case 13:
-		n.hi = uint64(le.Uint32(v[9:]))
-	case 9:
-	case 5:
-		return uint128{0, uint64(le.Uint32(v[1:]))}, true
-	default:
-		return n, false
-	}
-	return uint128{n.hi, le.Uint64(v[1:])}, true
+// magnitudeMasks keep the digits of a decimal, by its size. Other sizes have none.
+var magnitudeMasks = [256]uint128{
+	5:  {0, math.MaxUint32},
+	9:  {0, math.MaxUint64},
+	13: {math.MaxUint32, math.MaxUint64},
+	17: {math.MaxUint64, math.MaxUint64},
+}
+
+// magnitude returns the digits that follow the sign byte of a decimal of so many bytes.
+func magnitude(v *[overrun]byte, size uint32) (n uint128, ok bool) {
+	mask := &magnitudeMasks[byte(size)]
+	return uint128{le.Uint64(v[9:]) & mask.hi, le.Uint64(v[1:]) & mask.lo}, mask.lo != 0 && size < 256
 }
 
 func powerOfTen(exponent int) uint128 {
@@ -100,6 +101,7 @@ func (n uint128) divide(by uint64) (quotient uint128, remainder uint64) {
 	return quotient, remainder
 }
 
-func (n uint128) appendTo(dst []byte) []byte {
-	return be.AppendUint64(be.AppendUint64(dst, n.hi), n.lo)
+func (n uint128) put(out *[16]byte) {
+	be.PutUint64(out[:], n.hi)
+	be.PutUint64(out[8:], n.lo)
 }
