@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 	"unicode/utf8"
 
@@ -182,27 +183,37 @@ func decimalRange(values []byte) (low, high []byte) {
 }
 
 func bytesRange(values []byte) (low, high []byte) {
-	var lowKey, highKey uint64
-	for len(values) > 0 {
-		end := 4 + int(binary.LittleEndian.Uint32(values))
-		v := values[4:end]
-		values = values[end:]
-		// The first eight bytes settle nearly every comparison.
-		key := sortKey(v)
-		if low == nil || key < lowKey || key == lowKey && bytes.Compare(v, low) < 0 {
-			low, lowKey = v, key
+	lowKey, highKey := uint64(math.MaxUint64), uint64(0)
+	for at := 0; at < len(values); at = skipBetween(values, at, lowKey, highKey) {
+		v := values[at+4:][:binary.LittleEndian.Uint32(values[at:])]
+		if low == nil || bytes.Compare(v, low) < 0 {
+			low, lowKey = v, sortKey(v)
 		}
-		if high == nil || key > highKey || key == highKey && bytes.Compare(v, high) > 0 {
-			high, highKey = v, key
+		if high == nil || bytes.Compare(v, high) > 0 {
+			high, highKey = v, sortKey(v)
 		}
+		at += 4 + len(v)
 	}
 	return low, high
 }
 
+// skipBetween passes over the values that their first eight bytes put strictly
+// between two keys, which is nearly all of them.
+func skipBetween(values []byte, at int, low, high uint64) int {
+	for at+12 <= len(values) {
+		v := (*[12]byte)(values[at : at+12])
+		size := binary.LittleEndian.Uint32(v[:])
+		if key := bits.ReverseBytes64(binary.LittleEndian.Uint64(v[4:]) & keyMasks[min(size, 8)].a); key <= low || key >= high {
+			break
+		}
+		at += 4 + int(size)
+	}
+	return at
+}
+
 // sortKey returns the first eight bytes of v, padded with zeros.
 func sortKey(v []byte) uint64 {
-	if cap(v) < 8 {
-		v = append(make([]byte, 0, 8), v...)
-	}
-	return binary.BigEndian.Uint64(v[:8]) &^ (math.MaxUint64 >> (8 * uint(len(v))))
+	var padded [8]byte
+	copy(padded[:], v)
+	return binary.BigEndian.Uint64(padded[:])
 }

@@ -2,12 +2,12 @@ package parquet
 
 import (
 	"encoding/binary"
-	"hash/maphash"
 	"math"
 	"math/bits"
 	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
+	"github.com/zeebo/xxh3"
 )
 
 // dictionary numbers the distinct values of a column in order of appearance.
@@ -36,11 +36,9 @@ type key struct{ a, b uint64 }
 
 const hashedKey = math.MaxUint64 // the b of a hash
 
-var hashSeed = maphash.MakeSeed()
-
 func (k key) hash() uint64 {
 	hi, lo := bits.Mul64(k.a^0xA0761D6478BD642F, k.b^0xE7037ED1A0B428DB)
-	return hashWord(hi ^ lo)
+	return hi ^ lo
 }
 
 // hashWord spreads neighbouring numbers evenly, so that they do not collide.
@@ -121,34 +119,58 @@ func findWords[T uint32 | uint64](slots []int32, known []T, indexes []int32, wor
 // indexKeys first guesses a run of indexes with no branch on what it loads, so that
 // the cache misses overlap. Nearly every guess is right, or else the value is new.
 func (d *dictionary) indexKeys(indexes []int32, values []byte) bool {
-	var keys [64]key
-	var starts [len(keys) + 1]int
-	for run := range slices.Chunk(indexes, len(keys)) {
-		for i := range run {
-			value, size := values[starts[i]:], d.width
-			if size == 16 {
-				keys[i] = key{binary.LittleEndian.Uint64(value), binary.LittleEndian.Uint64(value[8:])}
-			} else if size = 4 + int(binary.LittleEndian.Uint32(value)); size < 4+16 && len(value) >= 4+16 {
-				keys[i] = shortKey((*[16]byte)(value[4:]), uint(size-4))
-			} else {
-				keys[i] = keyOf(value[4:size])
-			}
-			starts[i+1] = starts[i] + size
-		}
-		for i := range run {
-			run[i] = d.slots[slotOf(keys[i].hash(), d.slots)] - 1
-		}
-		for i, guess := range run {
-			if guess >= 0 && d.keys[guess] == keys[i] && keys[i].b != hashedKey {
-				continue
-			}
-			if run[i] = d.findKey(keys[i], values[starts[i]:starts[i+1]]); run[i] < 0 {
+	var r keyRun
+	for run := range slices.Chunk(indexes, len(r.keys)) {
+		r.read(values, len(run), d.width)
+		for i := r.guess(d, run); i < len(run); i = r.nextDoubt(d.keys, run, i+1) {
+			if run[i] = d.findKey(r.keys[i], values[r.starts[i]:r.starts[i+1]]); run[i] < 0 {
 				return false
 			}
 		}
-		starts[0] = starts[len(run)]
+		values = values[r.starts[len(run)]:]
 	}
 	return true
+}
+
+// keyRun is the keys of a few values, and where each value starts. Its loops are
+// apart so that each stays in registers.
+type keyRun struct {
+	keys   [64]key
+	starts [64 + 1]int
+}
+
+func (r *keyRun) read(values []byte, count, width int) {
+	at := 0
+	for i := range r.keys[:count] {
+		if width == 16 {
+			v := (*[16]byte)(values[at : at+16])
+			r.keys[i], at = key{binary.LittleEndian.Uint64(v[:]), binary.LittleEndian.Uint64(v[8:])}, at+16
+		} else if size := int(binary.LittleEndian.Uint32(values[at : at+4])); size < 16 && at+4+16 <= len(values) {
+			r.keys[i], at = shortKey((*[16]byte)(values[at+4:at+4+16]), size), at+4+size
+		} else {
+			r.keys[i], at = keyOf(values[at+4:at+4+size]), at+4+size
+		}
+		r.starts[i+1] = at
+	}
+}
+
+// guess sets each index to what is in its key's first slot, and returns the first doubt.
+func (r *keyRun) guess(d *dictionary, run []int32) int {
+	slots := d.slots
+	for i, k := range r.keys[:len(run)] {
+		run[i] = slots[slotOf(k.hash(), slots)] - 1
+	}
+	return r.nextDoubt(d.keys, run, 0)
+}
+
+// nextDoubt returns the first position from i on whose guess is not plainly right.
+func (r *keyRun) nextDoubt(known []key, run []int32, i int) int {
+	for keys := r.keys[:len(run)]; i < len(keys); i++ {
+		if guess := uint(run[i]); guess >= uint(len(known)) || known[guess] != keys[i] || keys[i].b == hashedKey {
+			break
+		}
+	}
+	return i
 }
 
 // findKey returns a value's number, or -1 if it is new and would pass the limit.
@@ -171,18 +193,23 @@ func (d *dictionary) findKey(k key, value []byte) int32 {
 func keyOf(value []byte) key {
 	var short [16]byte
 	if len(value) >= len(short) {
-		return key{maphash.Bytes(hashSeed, value), hashedKey}
+		return key{xxh3.Hash(value), hashedKey}
 	}
-	return shortKey(&short, uint(copy(short[:], value)))
+	return shortKey(&short, copy(short[:], value))
 }
 
 // shortKey holds the first size bytes of padded, and size.
-func shortKey(padded *[16]byte, size uint) key {
-	return key{
-		binary.LittleEndian.Uint64(padded[:]) & (1<<(8*size) - 1),
-		binary.LittleEndian.Uint64(padded[8:])&(math.MaxUint64>>(128-8*size)) | uint64(size)<<56,
-	}
+func shortKey(padded *[16]byte, size int) key {
+	mask := &keyMasks[size&15]
+	return key{binary.LittleEndian.Uint64(padded[:]) & mask.a, binary.LittleEndian.Uint64(padded[8:])&mask.b | uint64(size)<<56}
 }
+
+var keyMasks = func() (masks [16]key) {
+	for size := range uint(len(masks)) {
+		masks[size] = key{1<<(8*size) - 1, math.MaxUint64 >> (128 - 8*size)}
+	}
+	return masks
+}()
 
 func (d *dictionary) value(i int) []byte {
 	if d.width > 0 {

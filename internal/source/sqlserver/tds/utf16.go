@@ -44,8 +44,10 @@ func (t *target) appendUnicode(dst []byte, space *space, spans []span) ([]byte, 
 				break
 			}
 			out := (*[16]byte)(dst[at : at+16])
-			le.PutUint64(out[:], narrow(a, b))
-			le.PutUint64(out[8:], narrow(c, d))
+			narrow(out[:], a)
+			narrow(out[4:], b)
+			narrow(out[8:], c)
+			narrow(out[12:], d)
 			at += int(size / 2)
 		}
 		le.PutUint32(length[:], uint32(at-first))
@@ -57,11 +59,11 @@ func load32(b *[32]byte) (w, x, y, z uint64) {
 	return le.Uint64(b[:]), le.Uint64(b[8:]), le.Uint64(b[16:]), le.Uint64(b[24:])
 }
 
-// narrow packs eight UTF-16 units into bytes. Each is right if it and those before it are ASCII.
-func narrow(a, b uint64) uint64 {
-	const pairs = 0x0000FFFF0000FFFF
-	a, b = (a|a>>8)&pairs, (b|b>>8)&pairs
-	return uint64(uint32(a|a>>16)) | (b|b>>16)<<32
+// narrow writes four UTF-16 units as bytes. Each is right if it and those before it are ASCII.
+func narrow(out []byte, units uint64) {
+	pairs := units | units>>8
+	le.PutUint32(out, uint32(pairs))
+	le.PutUint16(out[2:], uint16(pairs>>32))
 }
 
 // halfLength stands for the length of a surrogate. It is more than eight whole units take.
@@ -112,7 +114,8 @@ func putRuns(table *[1 << 16]uint32, dst []byte, at int, src []byte) (end int, r
 		in, out := (*[16]byte)(src[i:i+16]), (*[slack]byte)(dst[at:at+slack])
 		a, b := le.Uint64(in[:]), le.Uint64(in[8:])
 		if (a|b)&notASCII == 0 {
-			le.PutUint64(out[:], narrow(a, b))
+			narrow(out[:], a)
+			narrow(out[4:], b)
 			at += 8
 			continue
 		}
