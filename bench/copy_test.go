@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -109,6 +110,7 @@ func (t trial) compare(ours, theirs *table) result {
 	folder := t.TempDir()
 	var lakeload, peer []cost
 	for i := range *runs {
+		syscall.Sync() // or lakeload's own sync would wait for what the peer left unwritten
 		lakeload = append(lakeload, t.lakeload(ourServer, lake))
 		if i == 0 || t.times == 1 {
 			peer = append(peer, t.peer(theirServer, theirs, folder))
