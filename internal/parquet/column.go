@@ -133,6 +133,7 @@ func (c *column) judge(next []byte, last bool) {
 		c.abandonDictionary()
 	default:
 		c.nextLook = min(4*size, c.dictionary.limit)
+		c.pending = slices.Grow(c.pending, c.nextLook-len(c.pending))
 	}
 }
 
