@@ -15,10 +15,12 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
@@ -199,7 +201,9 @@ func (t *txn) lock() error {
 		t.runs = append(t.runs, r)
 		return rows.Scan(append(r.fields(), &t.now)...)
 	}, `UPDATE lakeload.control SET turns = turns + 1;
-		SELECT `+openRunColumns+`, {now} FROM lakeload.runs WHERE owner > 0 ORDER BY id`)
+		SELECT `+openRunColumns+`, {now} FROM lakeload.runs WHERE owner > 0`)
+	// Asked for this order, SQLite would read every run there has been, and not the index.
+	slices.SortFunc(t.runs, func(a, b *openRun) int { return cmp.Compare(a.id, b.id) })
 	if err != nil || len(t.runs) > 0 {
 		return err
 	}
