@@ -45,7 +45,7 @@ func (w *worker) attempt(ctx context.Context) (intent *load.Intent, err error) {
 	case c.Unfinished != nil:
 		return nil, w.settle(ctx)
 	case c.Intent != nil:
-		return c.Intent, w.publishOwn(ctx, c.Intent)
+		return c.Intent, w.published(ctx, w.resume(ctx, c.Intent))
 	}
 
 	loader, err := w.loader(c.Spec)
@@ -83,14 +83,15 @@ func (w *worker) attempt(ctx context.Context) (intent *load.Intent, err error) {
 	if err := w.Store.Intend(ctx, c, intent); err != nil {
 		return nil, err
 	}
-	return intent, w.publishOwn(ctx, intent)
+	return intent, w.published(ctx, w.publish(ctx, loader, intent))
 }
 
 func (w *worker) stages(loader *load.Loader, l *sink.Load) {
 	w.loadID, w.discard = l.ID, func(ctx context.Context) error { return loader.Sink.Discard(ctx, l) }
 }
 
-func (w *worker) publish(ctx context.Context, intent *load.Intent) error {
+// resume publishes an intent that another attempt recorded.
+func (w *worker) resume(ctx context.Context, intent *load.Intent) error {
 	// An earlier run's intent keeps its own folder and format, but the setting that
 	// reaches them may have been renamed since.
 	spec := intent.Spec
@@ -100,15 +101,19 @@ func (w *worker) publish(ctx context.Context, intent *load.Intent) error {
 	if err != nil {
 		return err
 	}
+	return w.publish(ctx, loader, intent)
+}
+
+func (w *worker) publish(ctx context.Context, loader *load.Loader, intent *load.Intent) error {
 	w.stages(loader, &intent.Load)
 	began := time.Now()
-	err = loader.Publish(ctx, intent)
+	err := loader.Publish(ctx, intent)
 	intent.Result.Writing += time.Since(began)
 	return err
 }
 
-func (w *worker) publishOwn(ctx context.Context, intent *load.Intent) error {
-	err := w.publish(ctx, intent)
+// published acts on the outcome of publishing the claim's own intent.
+func (w *worker) published(ctx context.Context, err error) error {
 	if err != nil && !gone(err) {
 		return fmt.Errorf("publishing did not finish, and the table's next load will complete it: %w", err)
 	}
@@ -117,7 +122,7 @@ func (w *worker) publishOwn(ctx context.Context, intent *load.Intent) error {
 
 // settle finishes the intent that an earlier copy left open, before this one starts.
 func (w *worker) settle(ctx context.Context) error {
-	err := w.publish(ctx, w.claim.Unfinished)
+	err := w.resume(ctx, w.claim.Unfinished)
 	if !gone(err) {
 		w.discard = nil
 		if err != nil {

@@ -91,7 +91,7 @@ func (l *Lake) List(ctx context.Context, dir string) ([]lake.Entry, error) {
 			return nil, err
 		}
 		path, name := dir+"/"+child.Name(), filepath.Join(local, child.Name())
-		if isDir(name) {
+		if !child.Type().IsRegular() && isDir(name) {
 			entries = append(entries, lake.Entry{Path: path, Dir: true})
 			continue
 		}

@@ -255,17 +255,27 @@ func (l *Lake) Discard(_ context.Context, upload lake.Upload) error {
 func (l *Lake) removeParts(upload lake.Upload) error {
 	dir := l.join(path.Dir(upload.Path))
 	prefix := strings.TrimSuffix(path.Base(upload.TemporaryPath("-")), ".tmp")
-	children, err := os.ReadDir(dir)
+	names, err := readNames(dir)
 	if err != nil && !missing(err) {
 		return err
 	}
-	for _, child := range children {
-		if !strings.HasPrefix(child.Name(), prefix) || !strings.HasSuffix(child.Name(), ".tmp") {
+	for _, name := range names {
+		if !strings.HasPrefix(name, prefix) || !strings.HasSuffix(name, ".tmp") {
 			continue
 		}
-		if err := remove(filepath.Join(dir, child.Name())); err != nil && !missing(err) {
+		if err := remove(filepath.Join(dir, name)); err != nil && !missing(err) {
 			return err
 		}
 	}
 	return nil
+}
+
+// readNames takes half as long as [os.ReadDir], which sorts.
+func readNames(dir string) ([]string, error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return f.Readdirnames(0)
 }

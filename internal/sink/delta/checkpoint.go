@@ -32,7 +32,7 @@ func (s *Sink) checkpoint(ctx context.Context, load *sink.Load, snap *snapshot) 
 	_, err := s.put(ctx, load, last.partName(0), "", func(w io.Writer) error { return encodeCheckpoint(w, actions) })
 	if errors.Is(err, lake.ErrConflict) {
 		// The one that is there is as good, but may have kept other tombstones.
-		actions, err = s.readActions(ctx, last.partName(0), decodeCheckpoint)
+		_, actions, err = s.readActions(ctx, last.partName(0), decodeCheckpoint)
 		last.Size = len(actions)
 	}
 	if errors.Is(err, lake.ErrNotFound) {
@@ -73,11 +73,12 @@ func (s *snapshot) actions() []action {
 		}
 	}
 	for _, file := range s.live() {
-		file.DataChange = false
-		actions = append(actions, action{Add: &file})
+		kept := *file
+		kept.DataChange = false
+		actions = append(actions, action{Add: &kept})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.removed)) {
-		tombstone := s.removed[name]
+		tombstone := *s.removed[name]
 		tombstone.DataChange = false
 		actions = append(actions, action{Remove: &tombstone})
 	}
@@ -99,5 +100,21 @@ func decodeCheckpoint(content []byte) (actions []action, err error) {
 			err = fmt.Errorf("not a checkpoint: %v", cause)
 		}
 	}()
-	return parquet.Read[action](bytes.NewReader(content), int64(len(content)))
+	file, err := parquet.OpenFile(bytes.NewReader(content), int64(len(content)))
+	if err != nil {
+		return nil, err
+	}
+	rows := parquet.NewGenericReader[action](file)
+	defer rows.Close()
+	// A few rows at a time, since the library holds all the values of those it is asked for.
+	for {
+		some := make([]action, 64)
+		n, err := rows.Read(some)
+		if actions = append(actions, some[:n]...); errors.Is(err, io.EOF) {
+			return actions, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 }

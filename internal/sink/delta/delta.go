@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/lakeload/lakeload/internal/batch"
@@ -20,13 +21,17 @@ import (
 	"github.com/lakeload/lakeload/internal/sink"
 )
 
-// Sink is one Delta table. It implements [sink.Sink], and keeps nothing between calls.
+// Sink is one Delta table. It implements [sink.Sink]. What it keeps between calls
+// only saves requests, so any call may go to another Sink.
 type Sink struct {
 	store   lake.Lake
 	folder  string
 	options Options
 	limits  limits
 	now     func() time.Time
+
+	latest atomic.Pointer[snapshot] // never changed once it is here
+	trail  trail
 }
 
 // limits bound the size of files and the memory of a merge.
@@ -81,6 +86,7 @@ func (s *Sink) Begin(ctx context.Context, load *sink.Load) (json.RawMessage, err
 	if err != nil {
 		return nil, err
 	}
+	s.trail.begin(load)
 	return json.Marshal(plan{After: snap.lastLoad().AppID, Staged: l.staged(), Folder: folder})
 }
 

@@ -91,6 +91,13 @@ func (tb *table) sink() *Sink {
 	return s
 }
 
+// keepSink gives every step from now on to one Sink.
+func (tb *table) keepSink() *table {
+	kept := tb.sink()
+	tb.Open = func() sink.Sink { return kept }
+	return tb
+}
+
 func (tb *table) snapshot() *snapshot {
 	snap, err := tb.sink().snapshot(tb.t.Context())
 	check(tb.t, err)
@@ -182,6 +189,14 @@ func TestContract(t *testing.T) {
 func TestMergeModel(t *testing.T) {
 	t.Parallel()
 	sinktest.RunMerge(t, func(t *testing.T) *sinktest.Target { return &newTable(t).Target })
+}
+
+// A Sink that is kept goes by what it remembers, where a new one would look.
+func TestOneSinkForEveryStep(t *testing.T) {
+	t.Parallel()
+	target := func(t *testing.T) *sinktest.Target { return &newTable(t).keepSink().Target }
+	t.Run("contract", func(t *testing.T) { sinktest.Run(t, target) })
+	t.Run("merges", func(t *testing.T) { sinktest.RunMerge(t, target) })
 }
 
 func TestMergeModelBeyondMemory(t *testing.T) {

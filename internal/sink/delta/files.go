@@ -57,7 +57,7 @@ func (s *Sink) put(ctx context.Context, load *sink.Load, name, etag string, writ
 	if err == nil {
 		err = s.store.Publish(ctx, upload, []lake.Part{part}, etag)
 	}
-	if err == nil {
+	if s.trail.add(name, err); err == nil {
 		return part.Size, nil
 	}
 	_ = s.store.Discard(ctx, upload) // no reader sees what it leaves

@@ -161,14 +161,13 @@ pq.write_table(pa.Table.from_pylist(lines, schema), f"{log}{1:020}.checkpoint.pa
 os.remove(f"{log}{0:020}.json")`)
 
 	got := tb.snapshot()
-	for name, file := range want.files {
+	for _, file := range want.files {
 		file.Stats = ""
-		want.files[name] = file
 	}
-	for name, tombstone := range want.removed {
+	for _, tombstone := range want.removed {
 		tombstone.DataChange = false
-		want.removed[name] = tombstone
 	}
+	want.commit = got.commit
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(snapshot{}), cmpopts.EquateEmpty()); diff != "" {
 		t.Fatal(diff)
 	}

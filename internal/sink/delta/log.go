@@ -37,12 +37,13 @@ func (p pointer) partName(part int) string {
 	return fmt.Sprintf("%s/%020d.checkpoint.%010d.%010d.parquet", logFolder, p.Version, part+1, p.Parts)
 }
 
-// snapshot reads the table's newest state. The log is listed only if
-// _last_checkpoint leads nowhere, so the cost does not grow with the table's age.
-func (s *Sink) snapshot(ctx context.Context) (*snapshot, error) {
-	snap, err := s.fromPointer(ctx)
-	if errors.Is(err, lake.ErrNotFound) || errors.Is(err, lake.ErrConflict) {
-		snap, err = s.fromListing(ctx)
+// snapshot reads the table's newest state, from the nearest start that still stands.
+// The log is listed only as a last resort, so the cost does not grow with its length.
+func (s *Sink) snapshot(ctx context.Context) (snap *snapshot, err error) {
+	for _, from := range []func(context.Context) (*snapshot, error){s.fromLatest, s.fromPointer, s.fromListing} {
+		if snap, err = from(ctx); !errors.Is(err, lake.ErrNotFound) && !errors.Is(err, lake.ErrConflict) {
+			break
+		}
 	}
 	if err == nil && snap.exists() && (snap.protocol.Reader == 0 || snap.metadata.Schema == "") {
 		err = errors.New("it is damaged: it has no protocol or no schema")
@@ -50,7 +51,25 @@ func (s *Sink) snapshot(ctx context.Context) (*snapshot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the Delta log of %s: %w", s.folder, err)
 	}
+	s.latest.Store(snap)
 	return snap, nil
+}
+
+// fromLatest goes on from the snapshot that this Sink read last, unless its commit has
+// since been pruned, or belongs to a table that took its place.
+func (s *Sink) fromLatest(ctx context.Context) (*snapshot, error) {
+	latest := s.latest.Load()
+	if latest == nil || latest.commit.Path == "" {
+		return nil, lake.ErrNotFound
+	}
+	commit, err := s.store.Stat(ctx, latest.commit.Path)
+	if err != nil {
+		return nil, err
+	}
+	if commit.ETag != latest.commit.ETag {
+		return nil, lake.ErrConflict
+	}
+	return s.replay(ctx, latest)
 }
 
 func (s *Sink) fromPointer(ctx context.Context) (*snapshot, error) {
@@ -63,15 +82,16 @@ func (s *Sink) fromPointer(ctx context.Context) (*snapshot, error) {
 		return nil, lake.ErrNotFound // it is only a hint, and other engines write it in place
 	}
 	// The log is pruned from its old end, so the commits after this one are all there.
-	if _, err := s.store.Stat(ctx, s.path(commitName(last.Version))); err != nil {
-		return nil, err
-	}
-	snap, err := s.replay(ctx, &last)
+	commit, err := s.store.Stat(ctx, s.path(commitName(last.Version)))
 	if err != nil {
 		return nil, err
 	}
-	snap.pointed = last.Version
-	return snap, nil
+	snap, err := s.fromCheckpoint(ctx, &last)
+	if err != nil {
+		return nil, err
+	}
+	snap.pointed, snap.commit = last.Version, commit
+	return s.replay(ctx, snap)
 }
 
 func (s *Sink) fromListing(ctx context.Context) (*snapshot, error) {
@@ -83,8 +103,11 @@ func (s *Sink) fromListing(ctx context.Context) (*snapshot, error) {
 	if newest < 0 {
 		return newSnapshot(), nil
 	}
-	snap, err := s.replay(ctx, start)
+	snap, err := s.fromCheckpoint(ctx, start)
 	if err != nil {
+		return nil, err
+	}
+	if snap, err = s.replay(ctx, snap); err != nil {
 		return nil, err
 	}
 	if snap.version < newest {
@@ -120,38 +143,47 @@ func survey(entries []lake.Entry) (newest int64, complete *pointer) {
 	return newest, complete
 }
 
-// replay reads the checkpoint, if there is one, and every commit after it.
-func (s *Sink) replay(ctx context.Context, start *pointer) (*snapshot, error) {
+// fromCheckpoint returns the state at a checkpoint, or before any commit if start is nil.
+func (s *Sink) fromCheckpoint(ctx context.Context, start *pointer) (*snapshot, error) {
 	snap := newSnapshot()
 	for part := 0; start != nil && part < max(start.Parts, 1); part++ {
-		actions, err := s.readActions(ctx, start.partName(part), decodeCheckpoint)
+		_, actions, err := s.readActions(ctx, start.partName(part), decodeCheckpoint)
 		if err != nil {
 			return nil, err
 		}
 		snap.apply(start.Version, actions)
 	}
-	for {
-		actions, err := s.readActions(ctx, commitName(snap.version+1), decodeCommit)
+	return snap, nil
+}
+
+// replay returns the state after every commit that follows start, which it leaves as it is.
+func (s *Sink) replay(ctx context.Context, start *snapshot) (*snapshot, error) {
+	for snap := start; ; {
+		commit, actions, err := s.readActions(ctx, commitName(snap.version+1), decodeCommit)
 		if errors.Is(err, lake.ErrNotFound) {
 			return snap, nil
 		}
 		if err != nil {
 			return nil, err
 		}
+		if snap == start {
+			snap = start.clone()
+		}
 		snap.apply(snap.version+1, actions)
+		snap.commit = commit
 	}
 }
 
-func (s *Sink) readActions(ctx context.Context, name string, decode func([]byte) ([]action, error)) ([]action, error) {
-	_, content, err := s.get(ctx, name)
+func (s *Sink) readActions(ctx context.Context, name string, decode func([]byte) ([]action, error)) (lake.Entry, []action, error) {
+	file, content, err := s.get(ctx, name)
 	if err != nil {
-		return nil, err
+		return file, nil, err
 	}
 	actions, err := decode(content)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", name, err)
+		return file, nil, fmt.Errorf("%s is damaged: %w", name, err)
 	}
-	return actions, nil
+	return file, actions, nil
 }
 
 // get reads a small file whole.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,6 +47,63 @@ func TestOldTablesLoadInAsFewCalls(t *testing.T) {
 	}
 	if got := tb.Rows(t, orders); !slices.EqualFunc(got, numbered(0, loads, "a"), slices.Equal) {
 		t.Errorf("the rows are not in the order of their loads: %v", got)
+	}
+}
+
+func TestALoadInOneSinkListsNothingAndReadsTheLogOnce(t *testing.T) {
+	tb := newTable(t)
+	for i := range checkpointInterval + 3 {
+		tb.Load(t, upsert, row{i, "a"})
+	}
+	tb.limits.digests = 2                                                      // so that there are scratch files to delete
+	for _, rows := range [][]row{numbered(10, 20, "a"), numbered(0, 3, "a")} { // the second changes nothing
+		tb.keepSink().faults.Fail(0, "")
+		tb.Load(t, upsert, rows...)
+		if slices.Contains(tb.faults.Calls(), "lake.List") {
+			t.Errorf("a load of %d rows listed a folder", len(rows))
+		}
+		tb.ExpectTidy(t)
+	}
+	tb.write(pointer{Version: checkpointInterval}.partName(0), "not to be read again")
+	tb.Expect(t, orders, numbered(0, 20, "a")...)
+}
+
+func TestASinkNoticesThatItsTableWasReplaced(t *testing.T) {
+	tb, other := newTable(t).keepSink(), newTable(t)
+	tb.Load(t, full, row{1, "old"})
+	tb.Expect(t, orders, row{1, "old"})
+	other.Load(t, full, row{2, "new"})
+	check(t, os.RemoveAll(tb.dir))
+	check(t, os.Rename(other.dir, tb.dir))
+	tb.Expect(t, orders, row{2, "new"})
+}
+
+func TestOrphansGoWithTheNextCheckpoint(t *testing.T) {
+	tb := newTable(t)
+	tb.Load(t, full, row{0, "a"})
+	check(t, tb.Start(t, increment).Prepare(row{-1, "orphan"}))
+	tb.later = 2 * retentionDefault
+	for i := range checkpointInterval {
+		tb.Load(t, increment, row{i + 1, "a"})
+	}
+	tb.ExpectTidy(t)
+	tb.Expect(t, orders, numbered(0, checkpointInterval+1, "a")...)
+}
+
+func TestSpans(t *testing.T) {
+	key, unknown := columns{{Field: orders[0], stored: "a.b*"}}, span{math.MinInt64, math.MaxInt64}
+	for stats, want := range map[string]span{
+		`{"minValues":{"a":{"b":7},"a.b*":-3},"maxValues":{"a.bc":1, "a\u002eb*" : 9007199254740993}}`: {-3, 9007199254740993},
+		`{"minValues":{"a.b*":1},"maxValues":{"a.b*":12`:                                               unknown,
+		`{"minValues":{"a.b*":1},"maxValues":{"a.b*":1e3}}`:                                            unknown,
+		`{"minValues":{"a.b*":1},"maxValues":{"a.b*":null}}`:                                           unknown,
+		`{"minValues":{"a.b*":1},"maxValues":5}`:                                                       unknown,
+		`{"numRecords":3}`:                                                                             unknown,
+		``:                                                                                             unknown,
+	} {
+		if got := (&add{Stats: stats}).spans(key)[0]; got != want {
+			t.Errorf("%s gives %v; want %v", stats, got, want)
+		}
 	}
 }
 

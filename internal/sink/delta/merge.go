@@ -32,7 +32,6 @@ type merger struct {
 // dataFile is a staged file, or one of the table's.
 type dataFile struct {
 	add
-	stats stats
 
 	piece *piece // nil for a file of the table
 	first int64  // the position in piece of its first row
@@ -52,8 +51,8 @@ func (s *Sink) merge(ctx context.Context, l *layout, pieces []piece) ([]add, []s
 	for i := range pieces {
 		first := int64(0)
 		for _, file := range pieces[i].Files {
-			f := &dataFile{add: file, stats: file.stats(), piece: &pieces[i], first: first}
-			m.staged, first = append(m.staged, f), first+f.stats.Rows
+			f := &dataFile{add: file, piece: &pieces[i], first: first}
+			m.staged, first = append(m.staged, f), first+f.rows()
 		}
 	}
 	if !l.replace && len(l.snap.files) > 0 {
@@ -73,10 +72,14 @@ func (m *merger) sets() []*digests { return []*digests{&m.stagedRows, &m.targetR
 // candidates returns the table's files that the load might change.
 func (m *merger) candidates() (files []*dataFile) {
 	all := m.deletes || m.audits || m.migrates()
+	var staged [][]span
+	for _, f := range m.staged {
+		staged = append(staged, f.spans(m.keys))
+	}
 	for _, file := range m.snap.live() {
-		f := &dataFile{add: file, stats: file.stats()}
-		if all || slices.ContainsFunc(m.staged, func(s *dataFile) bool { return mayShareKeys(s.stats, f.stats, m.keys) }) {
-			files = append(files, f)
+		spans := file.spans(m.keys)
+		if all || slices.ContainsFunc(staged, func(s []span) bool { return overlap(s, spans) }) {
+			files = append(files, &dataFile{add: *file})
 		}
 	}
 	return files

@@ -34,7 +34,7 @@ func TestOnlyFilesWithChangedKeysAreRewritten(t *testing.T) {
 		tb.Expect(t, orders, rows...)
 		tb.ExpectTidy(t)
 		for _, file := range before {
-			low, _ := file.stats().span(column{Field: orders[0], stored: "id"})
+			low := file.spans(columns{{Field: orders[0], stored: "id"}})[0].low
 			if kept := slices.Contains(tb.live(), file.Path); kept == (low == 100) {
 				t.Errorf("the file that starts at %d: kept = %t", low, kept)
 			}

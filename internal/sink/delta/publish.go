@@ -48,6 +48,7 @@ func (s *Sink) commit(ctx context.Context, load *sink.Load, in *intent) (*snapsh
 		actions := in.actions(load, snap, s.now().UnixMilli())
 		_, err = s.put(ctx, load, commitName(snap.version+1), "", func(w io.Writer) error { return encodeCommit(w, actions) })
 		if !errors.Is(err, lake.ErrConflict) {
+			snap = snap.clone()
 			snap.apply(snap.version+1, actions)
 			return snap, err
 		}
@@ -79,7 +80,7 @@ func (s *Sink) checkSince(ctx context.Context, in *intent, snap *snapshot) error
 		return fmt.Errorf("the log of %s was deleted: %w", s.folder, sink.ErrLost)
 	}
 	for version := in.Base + 1; version <= snap.version; version++ {
-		actions, err := s.readActions(ctx, commitName(version), decodeCommit)
+		_, actions, err := s.readActions(ctx, commitName(version), decodeCommit)
 		if err != nil {
 			return lostIfGone(err)
 		}

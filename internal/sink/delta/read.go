@@ -35,7 +35,7 @@ func (s *Sink) Read(ctx context.Context, schema batch.Schema, emit batch.Emit) e
 		emit = whereLast(stored, emit)
 	}
 	for _, f := range snap.live() {
-		file, err := s.open(ctx, f)
+		file, err := s.open(ctx, *f)
 		if err != nil {
 			return err
 		}

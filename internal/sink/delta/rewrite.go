@@ -53,10 +53,10 @@ func (m *merger) closes(f *dataFile) bool { return f.piece == nil && m.load.Beha
 func (m *merger) group(files []*dataFile) (groups [][]*dataFile) {
 	var filled float64
 	for _, f := range files {
-		limits := m.sink.limits
-		share := max(float64(f.Size)/float64(limits.fileBytes), float64(f.stats.Rows)/float64(limits.fileRows))
-		if f.stats.Rows > 0 && !m.closes(f) {
-			share *= 1 - float64(f.marked.count)/float64(f.stats.Rows)
+		limits, rows := m.sink.limits, float64(f.rows())
+		share := max(float64(f.Size)/float64(limits.fileBytes), rows/float64(limits.fileRows))
+		if rows > 0 && !m.closes(f) {
+			share *= 1 - float64(f.marked.count)/rows
 		}
 		if f.piece != nil && share == 0 {
 			continue // another engine's row count is not trusted this far

@@ -7,25 +7,34 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/internal/lake"
 	"github.com/lakeload/lakeload/internal/sink"
 )
 
 // snapshot is the state of a table at one version.
 type snapshot struct {
-	version  int64 // -1 if there is no table
-	pointed  int64 // the checkpoint that _last_checkpoint names, or 0
+	version  int64      // -1 if there is no table
+	pointed  int64      // the checkpoint that _last_checkpoint names, or 0
+	commit   lake.Entry // the version's file in the log, if that was seen
 	protocol protocol
 	metadata metadata
 	txns     map[string]txn
-	files    map[string]add    // by fileName
-	removed  map[string]remove // likewise
+	files    map[string]*add    // by fileName
+	removed  map[string]*remove // likewise
 }
 
 func newSnapshot() *snapshot {
-	return &snapshot{version: -1, txns: map[string]txn{}, files: map[string]add{}, removed: map[string]remove{}}
+	return &snapshot{version: -1, txns: map[string]txn{}, files: map[string]*add{}, removed: map[string]*remove{}}
 }
 
 func (s *snapshot) exists() bool { return s.version >= 0 }
+
+// clone returns a snapshot that may be changed. Those that a Sink reads are shared.
+func (s *snapshot) clone() *snapshot {
+	c := *s
+	c.txns, c.files, c.removed = maps.Clone(s.txns), maps.Clone(s.files), maps.Clone(s.removed)
+	return &c
+}
 
 // apply replays a commit or a checkpoint.
 func (s *snapshot) apply(version int64, actions []action) {
@@ -39,18 +48,18 @@ func (s *snapshot) apply(version int64, actions []action) {
 		case a.Txn != nil:
 			s.txns[a.Txn.AppID] = *a.Txn
 		case a.Add != nil:
-			s.files[fileName(a.Add.Path)] = *a.Add
+			s.files[fileName(a.Add.Path)] = a.Add
 			delete(s.removed, fileName(a.Add.Path))
 		case a.Remove != nil:
-			s.removed[fileName(a.Remove.Path)] = *a.Remove
+			s.removed[fileName(a.Remove.Path)] = a.Remove
 			delete(s.files, fileName(a.Remove.Path))
 		}
 	}
 }
 
 // live returns the table's data files, oldest first.
-func (s *snapshot) live() []add {
-	return slices.SortedFunc(maps.Values(s.files), func(a, b add) int {
+func (s *snapshot) live() []*add {
+	return slices.SortedFunc(maps.Values(s.files), func(a, b *add) int {
 		return cmp.Or(cmp.Compare(a.Modified, b.Modified), cmp.Compare(a.Path, b.Path))
 	})
 }

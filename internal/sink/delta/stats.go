@@ -4,8 +4,11 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/lakeload/lakeload/internal/batch"
 	"github.com/lakeload/lakeload/internal/convert"
@@ -65,34 +68,43 @@ func bound(field batch.Field, value []byte, slack time.Duration) json.RawMessage
 	return nil // an infinity
 }
 
-// stats returns the zero stats if the file has none that can be read.
-func (a add) stats() stats {
-	var st stats
-	if json.Unmarshal([]byte(a.Stats), &st) != nil {
-		return stats{}
-	}
-	return st
-}
+// rows is the number of rows in the file, or 0 if its statistics do not say.
+func (a *add) rows() int64 { return gjson.Get(a.Stats, "numRecords").Int() }
 
-// span returns the bounds of an integer column: all integers, if it has none or is
-// of another type. Other engines' bounds of other types may be cut or rounded.
-func (st stats) span(c column) (low, high int64) {
-	low, lowErr := strconv.ParseInt(string(st.Min[c.stored]), 10, 64)
-	high, highErr := strconv.ParseInt(string(st.Max[c.stored]), 10, 64)
-	if lowErr != nil || highErr != nil || c.Kind != batch.Int16 && c.Kind != batch.Int32 && c.Kind != batch.Int64 {
-		return math.MinInt64, math.MaxInt64
-	}
-	return low, high
-}
+// span is the least and the greatest that an integer can be.
+type span struct{ low, high int64 }
 
-// mayShareKeys reports whether two files might hold the same key.
-func mayShareKeys(a, b stats, keys columns) bool {
-	for _, key := range keys {
-		aLow, aHigh := a.span(key)
-		bLow, bHigh := b.span(key)
-		if aHigh < bLow || bHigh < aLow {
-			return false
+// spans returns the file's bounds for each of the columns: all integers, if it has none
+// or is of another type. Other engines' bounds of other types may be cut or rounded.
+// A merge asks this of every file, so the rest of the statistics is not decoded.
+func (a *add) spans(cs columns) []span {
+	spans, valid := slices.Repeat([]span{{math.MinInt64, math.MaxInt64}}, len(cs)), gjson.Valid(a.Stats)
+	for i, c := range cs {
+		if !valid || c.Kind != batch.Int16 && c.Kind != batch.Int32 && c.Kind != batch.Int64 {
+			continue
+		}
+		low, lowErr := strconv.ParseInt(member(a.Stats, "minValues", c.stored), 10, 64)
+		high, highErr := strconv.ParseInt(member(a.Stats, "maxValues", c.stored), 10, 64)
+		if lowErr == nil && highErr == nil {
+			spans[i] = span{low, high}
 		}
 	}
-	return true
+	return spans
+}
+
+// member returns the JSON of a column's entry in one part of the statistics. The name
+// is the user's, so it is compared and never put in a path.
+func member(stats, part, name string) (raw string) {
+	gjson.Get(stats, part).ForEach(func(key, value gjson.Result) bool {
+		if key.Str == name {
+			raw = value.Raw
+		}
+		return raw == ""
+	})
+	return raw
+}
+
+// overlap reports whether two files with these spans of their keys might hold the same key.
+func overlap(a, b []span) bool {
+	return slices.EqualFunc(a, b, func(a, b span) bool { return a.low <= b.high && b.low <= a.high })
 }

@@ -23,26 +23,35 @@ func (s *Sink) tidy(ctx context.Context, load *sink.Load, snap *snapshot, strang
 	if !snap.understood() {
 		return nil
 	}
-	expiry := snap.expiry(s.now())
+	files, err := s.filesOf(ctx, load)
+	if err != nil {
+		return err
+	}
+	if err := s.deleteUnknown(ctx, snap, files); err != nil {
+		return err
+	}
+	snap, expiry := snap.clone(), snap.expiry(s.now())
+	expired, err := s.vacuum(ctx, snap, expiry)
+	// A checkpoint is also how the log forgets the files just deleted.
+	due := snap.version-snap.pointed >= checkpointInterval || expired > 0 && snap.version > snap.pointed
+	if err != nil || !due {
+		return err
+	}
+	if err := s.sweep(ctx, snap, expiry); err != nil {
+		return err
+	}
+	return s.checkpoint(ctx, load, snap)
+}
+
+// sweep deletes what loads that never ended wrote before expiry.
+func (s *Sink) sweep(ctx context.Context, snap *snapshot, expiry time.Time) error {
 	entries, err := s.store.List(ctx, s.folder)
 	if err != nil {
 		return err
 	}
-	err = s.deleteUnknown(ctx, snap, slices.DeleteFunc(entries, func(file lake.Entry) bool {
-		return !belongsTo(file, load) && (!isOwn(file) || !file.Modified.Before(expiry))
+	return s.deleteUnknown(ctx, snap, slices.DeleteFunc(entries, func(file lake.Entry) bool {
+		return !isOwn(file) || !file.Modified.Before(expiry)
 	}))
-	if err != nil {
-		return err
-	}
-	expired, err := s.vacuum(ctx, snap, expiry)
-	if err != nil {
-		return err
-	}
-	// A checkpoint is also how the log forgets the files just deleted.
-	if snap.version-snap.pointed >= checkpointInterval || expired > 0 && snap.version > snap.pointed {
-		return s.checkpoint(ctx, load, snap)
-	}
-	return nil
 }
 
 // deleteUnknown deletes those of the files in the table's folder that its log does not name.
@@ -148,11 +157,11 @@ func (s *Sink) Discard(ctx context.Context, load *sink.Load) error {
 	if err != nil {
 		return err
 	}
-	entries, err := s.store.List(ctx, s.folder)
+	files, err := s.filesOf(ctx, load)
 	if err != nil {
 		return err
 	}
-	if files := slices.DeleteFunc(entries, func(file lake.Entry) bool { return !belongsTo(file, load) }); len(files) > 0 {
+	if len(files) > 0 {
 		if err := s.discard(ctx, load, files); err != nil {
 			return err
 		}

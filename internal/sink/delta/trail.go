@@ -1,0 +1,63 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/lakeload/lakeload/internal/lake"
+	"github.com/lakeload/lakeload/internal/sink"
+)
+
+// trail is the files that a load has put in the table's folder. A Sink knows them if
+// it began the load, has its only piece, and saw no write fail. That is the usual
+// case, and it saves listing a folder that grows with every load.
+type trail struct {
+	mu    sync.Mutex
+	load  string // its id, or "" if the names may not be all
+	names []string
+}
+
+func (t *trail) begin(load *sink.Load) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.load, t.names = load.ID, nil
+}
+
+// add notes the outcome of writing a file.
+func (t *trail) add(name string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.names = append(t.names, name); err != nil {
+		t.load = ""
+	}
+}
+
+func (t *trail) of(load *sink.Load) (names []string, known bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.names), t.load == load.ID && load.Pieces == 1
+}
+
+// filesOf returns the load's files in the table's folder.
+func (s *Sink) filesOf(ctx context.Context, load *sink.Load) ([]lake.Entry, error) {
+	names, known := s.trail.of(load)
+	if !known {
+		entries, err := s.store.List(ctx, s.folder)
+		return slices.DeleteFunc(entries, func(file lake.Entry) bool { return !belongsTo(file, load) }), err
+	}
+	var files []lake.Entry
+	for _, name := range names {
+		if !belongsTo(lake.Entry{Path: name}, load) {
+			continue // a file of the log
+		}
+		switch file, err := s.store.Stat(ctx, s.path(name)); {
+		case err == nil:
+			files = append(files, file)
+		case !errors.Is(err, lake.ErrNotFound):
+			return nil, err
+		}
+	}
+	return files, nil
+}
