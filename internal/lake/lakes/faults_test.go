@@ -141,6 +141,25 @@ func TestARenameCannotMoveAnotherPublishersContent(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsGoneAndWrittenAgainIsAConflict(t *testing.T) {
+	s := adlstest.New(t)
+	store := open(t, s.ConnectionString(), nil)
+	old := laketest.Write(t, store, "raw/t/a", "old")
+	must(t, store.Delete(t.Context(), old))
+
+	// Between the refusal of a second delete and the look that follows it, the name is taken.
+	s.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodHead {
+			s.Intercept(nil)
+			laketest.Write(t, store, old.Path, "new")
+		}
+		next.ServeHTTP(w, r)
+	})
+	if err := store.Delete(t.Context(), old); !errors.Is(err, lake.ErrConflict) || laketest.Read(t, store, old.Path) != "new" {
+		t.Errorf("got %v; want a conflict, and the new file kept", err)
+	}
+}
+
 func TestABrokenDownloadIsResumed(t *testing.T) {
 	s := adlstest.New(t)
 	store, content := open(t, s.ConnectionString(), nil), laketest.Noise(1, 300_000)

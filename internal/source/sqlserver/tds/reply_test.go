@@ -106,6 +106,7 @@ func TestRefusesWhatItCannotBeSureOf(t *testing.T) {
 		{"unknown type 0x26", [][]byte{unhex("81 0100 00000000 0100 26 03 00")}},
 		{"column c1: SQL Server sent a value whose length", [][]byte{one(tdstest.Int, unhex("0100"))}},
 		{"column c1: SQL Server sent a value whose length", [][]byte{tdstest.Columns(binary), unhex("D1 0200000000000000 01000000 AA 00000000")}},
+		{"column c1: SQL Server sent a value whose length", [][]byte{one(tdstest.Decimal(2, 0), unhex("01 0100"))}},
 		{"column c1: a value has more digits than decimal(2,0)", [][]byte{one(tdstest.Decimal(2, 0), unhex("01 64000000"))}},
 		{"column c1: SQL Server sent a time", [][]byte{one(tdstest.Time(0), unhex("805101"))}},
 		{"column c1: SQL Server sent a sql_variant", [][]byte{one(tdstest.Variant(tdstest.Int), unhex("3800 07"))}},
