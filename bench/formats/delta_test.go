@@ -8,6 +8,7 @@ import (
 
 	. "github.com/lakeload/lakeload/internal/run/runtest" //nolint:revive // the tests' own vocabulary
 	"github.com/lakeload/lakeload/internal/settings"
+	"github.com/lakeload/lakeload/internal/testenv"
 )
 
 var deltaRSMerge = `
@@ -60,10 +61,18 @@ func BenchmarkDeltaMerge(b *testing.B) {
 }
 
 // BenchmarkDeltaAge upserts 100 new rows into a table that has had 10 loads, and into
-// one that has had 1,000. Each load adds a file, and each ten a checkpoint.
+// one that has had 1,000. Each load adds a file. A figure is the mean of ten loads, of
+// which one writes a checkpoint.
 func BenchmarkDeltaAge(b *testing.B) {
-	w, binary, loads := SQLite(b).Init(), build(b), 0
-	w.Exec("CREATE TABLE events (id int PRIMARY KEY, note text)")
+	binary := build(b)
+	b.Run("folder", func(b *testing.B) { deltaAge(b, binary, b.TempDir()) })
+	b.Run("azurite", func(b *testing.B) { deltaAge(b, binary, testenv.Azurite(b)) })
+}
+
+func deltaAge(b *testing.B, binary, lake string) {
+	w, loads := SQLite(b), 0
+	w.Settings[settings.Lake] = lake
+	w.Init().Exec("CREATE TABLE events (id int PRIMARY KEY, note text)")
 	w.List("events", "DeltaColumnName", "id", "Options", `{"format": "delta", "writeBehavior": "upsert", "windowRows": 100}`)
 	addRows := func() {
 		w.Exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99)
