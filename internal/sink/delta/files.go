@@ -57,7 +57,8 @@ func (s *Sink) put(ctx context.Context, load *sink.Load, name, etag string, writ
 	if err == nil {
 		err = s.store.Publish(ctx, upload, []lake.Part{part}, etag)
 	}
-	if s.trail.add(name, err); err == nil {
+	s.trail.add(name, err)
+	if err == nil {
 		return part.Size, nil
 	}
 	_ = s.store.Discard(ctx, upload) // no reader sees what it leaves

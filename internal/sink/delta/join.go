@@ -91,7 +91,7 @@ func (m *merger) rejectRepeats(ctx context.Context) error {
 		}
 	}
 	for _, f := range m.staged {
-		err := m.repeats(ctx, f, "an earlier row of this load has the same key; correct the source, or name other keys in Options", m.load.Reject)
+		err := m.repeats(ctx, f, "an earlier row of this load has the same key (Options can name other keys)", m.load.Reject)
 		if err != nil {
 			return err
 		}

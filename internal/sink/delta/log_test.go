@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/lake"
+	"github.com/lakeload/lakeload/internal/sink"
 )
 
 // unlistedLog is a lake whose Delta logs cannot be listed.
@@ -78,16 +79,25 @@ func TestASinkNoticesThatItsTableWasReplaced(t *testing.T) {
 	tb.Expect(t, orders, row{2, "new"})
 }
 
-func TestOrphansGoWithTheNextCheckpoint(t *testing.T) {
-	tb := newTable(t)
-	tb.Load(t, full, row{0, "a"})
-	check(t, tb.Start(t, increment).Prepare(row{-1, "orphan"}))
-	tb.later = 2 * retentionDefault
-	for i := range checkpointInterval {
-		tb.Load(t, increment, row{i + 1, "a"})
+func TestExpiredOrphansGoWhoeverWritesTheCheckpoints(t *testing.T) {
+	for _, c := range []struct {
+		load  sink.Load
+		times int
+	}{{full, 1}, {increment, checkpointInterval}} {
+		tb := newTable(t)
+		tb.Load(t, full, row{0, "a"})
+		check(t, tb.Start(t, increment).Prepare(row{-1, "orphan"}))
+		orphan := tb.leftovers()[0]
+		for _, tb.later = range []time.Duration{retentionDefault - day, retentionDefault + day} {
+			for range c.times {
+				job := tb.Load(t, c.load, row{1, "a"})
+				check(t, tb.sink().checkpoint(t.Context(), &job.Load, tb.snapshot()))
+			}
+			if want := tb.later < retentionDefault; tb.has(orphan) != want {
+				t.Errorf("after %v and %d loads, the orphan exists = %t", tb.later, c.times, !want)
+			}
+		}
 	}
-	tb.ExpectTidy(t)
-	tb.Expect(t, orders, numbered(0, checkpointInterval+1, "a")...)
 }
 
 func TestSpans(t *testing.T) {
@@ -123,8 +133,6 @@ func TestRetention(t *testing.T) {
 	tb.options.RetentionDays = new(30)
 	tb.Load(t, full, row{1, "a"})
 	removed := tb.live()[0]
-	check(t, tb.Start(t, full).Prepare(row{2, "orphan"}))
-	orphan := tb.leftovers()[0]
 	for _, name := range []string{"notes.parquet", "sub dir/theirs.parquet", "../other.parquet"} {
 		tb.write(name, "another tool's")
 	}
@@ -138,7 +146,7 @@ func TestRetention(t *testing.T) {
 		tb.later = days * day
 		tb.Load(t, increment, row{4, "a"})
 		for name, want := range map[string]bool{
-			removed: days < 30, orphan: days < 30, "sub dir/theirs.parquet": days < 30, "notes.parquet": true, "../other.parquet": true,
+			removed: days < 30, "sub dir/theirs.parquet": days < 30, "notes.parquet": true, "../other.parquet": true,
 		} {
 			if tb.has(name) != want {
 				t.Errorf("after %d days, %s exists = %t", days, name, !want)

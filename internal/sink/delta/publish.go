@@ -29,7 +29,7 @@ func (s *Sink) Publish(ctx context.Context, load *sink.Load, sealed json.RawMess
 	if err != nil {
 		return err
 	}
-	return s.tidy(ctx, load, snap, in.Strangers)
+	return s.tidy(ctx, load, snap, &in)
 }
 
 // commit returns a snapshot that holds the load.

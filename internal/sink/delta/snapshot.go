@@ -29,7 +29,8 @@ func newSnapshot() *snapshot {
 
 func (s *snapshot) exists() bool { return s.version >= 0 }
 
-// clone returns a snapshot that may be changed. Those that a Sink reads are shared.
+// clone returns a snapshot to which actions may be applied, as they may not to one that
+// a Sink has read. The actions already in it are shared, and never changed.
 func (s *snapshot) clone() *snapshot {
 	c := *s
 	c.txns, c.files, c.removed = maps.Clone(s.txns), maps.Clone(s.files), maps.Clone(s.removed)
@@ -135,7 +136,7 @@ func (s *snapshot) checkWritable() error {
 	case len(lacking) > 0:
 		return unsupported("the writer features " + strings.Join(lacking, ", "))
 	case writer > 2 && writer != writerWithFeatures:
-		return unsupported(fmt.Sprintf("writer version %d", writer))
+		return unsupported(fmt.Sprintf("writer version %d (for CHECK constraints, a change data feed, or generated or identity columns)", writer))
 	}
 	return nil
 }

@@ -83,7 +83,7 @@ func rejectNullKeys(load *sink.Load, b *batch.Batch) error {
 		if keep[row] = !slices.ContainsFunc(keys, func(c batch.Column) bool { return c.Valid[row] == 0 }); keep[row] {
 			continue
 		}
-		rejected := bad.row(row, "a key cannot be NULL; correct the row, or name other keys in Options")
+		rejected := bad.row(row, "a key cannot be NULL (Options can name other keys)")
 		if len(b.Lines) > 0 {
 			rejected.File, rejected.Line = b.File, b.Lines[row]
 		}

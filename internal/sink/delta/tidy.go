@@ -16,8 +16,8 @@ import (
 )
 
 // tidy follows a commit. Each step can be repeated.
-func (s *Sink) tidy(ctx context.Context, load *sink.Load, snap *snapshot, strangers []lake.Entry) error {
-	if err := s.moveAway(ctx, load, strangers); err != nil {
+func (s *Sink) tidy(ctx context.Context, load *sink.Load, snap *snapshot, in *intent) error {
+	if err := s.moveAway(ctx, load, in.Strangers); err != nil {
 		return err
 	}
 	if !snap.understood() {
@@ -32,18 +32,30 @@ func (s *Sink) tidy(ctx context.Context, load *sink.Load, snap *snapshot, strang
 	}
 	snap, expiry := snap.clone(), snap.expiry(s.now())
 	expired, err := s.vacuum(ctx, snap, expiry)
+	if err != nil {
+		return err
+	}
+	if in.Replace || snap.passedInterval() {
+		if err := s.sweep(ctx, snap, expiry); err != nil {
+			return err
+		}
+	}
 	// A checkpoint is also how the log forgets the files just deleted.
-	due := snap.version-snap.pointed >= checkpointInterval || expired > 0 && snap.version > snap.pointed
-	if err != nil || !due {
-		return err
+	if snap.version-snap.pointed >= checkpointInterval || expired > 0 && snap.version > snap.pointed {
+		return s.checkpoint(ctx, load, snap)
 	}
-	if err := s.sweep(ctx, snap, expiry); err != nil {
-		return err
-	}
-	return s.checkpoint(ctx, load, snap)
+	return nil
 }
 
-// sweep deletes what loads that never ended wrote before expiry.
+// passedInterval reports whether the version passed a multiple of the checkpoint interval
+// between the last two loads. That holds for one load in so many, whoever else writes.
+func (s *snapshot) passedInterval() bool {
+	loads := s.receipts()
+	return len(loads) < 2 || loads[0].Version/checkpointInterval != loads[1].Version/checkpointInterval
+}
+
+// sweep deletes lakeload's files from before expiry that the log does not name: those of
+// loads that never ended, and those whose tombstones another engine has dropped.
 func (s *Sink) sweep(ctx context.Context, snap *snapshot, expiry time.Time) error {
 	entries, err := s.store.List(ctx, s.folder)
 	if err != nil {

@@ -29,7 +29,8 @@ func (t *trail) begin(load *sink.Load) {
 func (t *trail) add(name string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.names = append(t.names, name); err != nil {
+	t.names = append(t.names, name)
+	if err != nil {
 		t.load = ""
 	}
 }
