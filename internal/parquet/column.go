@@ -72,7 +72,7 @@ func (c *column) buffered() int {
 // memory is what the column holds beyond its open page.
 func (c *column) memory() int {
 	if c.phase == trial {
-		return max(cap(c.pending)-2*c.pageLimit, 0)
+		return c.dictionary.memory() + max(cap(c.pending)-2*c.pageLimit, 0)
 	}
 	return c.dictionary.memory()
 }
@@ -126,14 +126,13 @@ func (c *column) judge(next []byte, last bool) {
 	switch {
 	case size < c.nextLook && !last && !sparse:
 	case sparse || oftenRepeat(c.Width(), c.pending, next):
-		held := slices.Clone(c.pending)
-		c.phase, c.pending = indexing, c.pending[:0]
-		c.index(held, c.levels.rows-c.levels.nulls) // they are within the limit
+		held := c.pending
+		c.phase, c.pending = indexing, nil
+		c.index(held, c.levels.rows-c.levels.nulls) // they fit, as nextLook never passes the limit
 	case size >= c.dictionary.limit || last:
 		c.abandonDictionary()
 	default:
 		c.nextLook = min(4*size, c.dictionary.limit)
-		c.pending = slices.Grow(c.pending, c.nextLook-len(c.pending))
 	}
 }
 

@@ -2,33 +2,31 @@ package parquet
 
 import (
 	"encoding/binary"
-	"math"
-	"math/bits"
 
 	"github.com/zeebo/xxh3"
 )
 
-// oftenRepeat reports whether more than about one value in sixteen has come before.
-// It sets a bit for each value's hash, and compares the bits that are set with how
-// many would be if no value repeated. That is five times as quick as a dictionary.
+// oftenRepeat reports whether values that have come before make up more than about a
+// sixteenth of the bytes. It only sets a bit for each value's hash, which is far
+// quicker than building a dictionary, and allows for the bits that are hit by chance.
 func oftenRepeat(width int, runs ...[]byte) bool {
 	const size = 1 << 18
 	var seen [size / 64]uint64
-	count := 0.0
+	var set, total int
+	var repeated float64
 	for _, values := range runs {
+		total += len(values)
 		for n := width; len(values) > 0; values = values[n:] {
 			if width == 0 {
 				n = 4 + int(binary.LittleEndian.Uint32(values))
 			}
 			bit := xxh3.Hash(values[:n]) % size
+			hit := int(seen[bit/64] >> (bit % 64) & 1)
+			// This adds n for a repeat, and on average nothing for a new value.
+			repeated += float64(n) * float64(hit*size-set) / float64(max(size-set, 1))
 			seen[bit/64] |= 1 << (bit % 64)
-			count++
+			set += 1 - hit
 		}
 	}
-	set := 0
-	for _, word := range seen {
-		set += bits.OnesCount64(word)
-	}
-	distinct := -size * math.Log1p(-float64(set)/size)
-	return distinct < count*15/16
+	return repeated > float64(total)/16
 }

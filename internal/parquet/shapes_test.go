@@ -174,6 +174,21 @@ func shapes() []shape {
 		{"narrow", 1e7, columns("int32"), func(out *cells, n, _, _, _ int) { out.numbers(n) }},
 		{"random", 5e6, columns("int64"), func(out *cells, _, a, _, _ int) { out.numbers(a) }},
 		{"guids", 1e6, columns("string"), func(out *cells, _, _, _, _ int) { out.guid() }},
+		{"boilerplate", 4e5, columns("string"), func(out *cells, n, a, b, _ int) {
+			value := fmt.Appendf(nil, "a note on order %d", a)
+			if n%25 == 0 { // few in number, but most of the bytes
+				value = make([]byte, 2000)
+				must(rand.NewChaCha8([32]byte{byte(b % 10)}).Read(value))
+				value = fmt.Appendf(nil, "%x", value)
+			}
+			out.column().AppendBytes(value)
+		}},
+		{"foreign-keys", 1e6, columns(strings.Repeat("string ", 20)), func(out *cells, n, _, _, _ int) {
+			for i := range uint64(20) {
+				r := rand.NewPCG(i, uint64(n%10000))
+				out.column().AppendBytes(fmt.Appendf(nil, "%018x%018x", r.Uint64(), r.Uint64()))
+			}
+		}},
 		{"cyclic", 1e7, columns("int32"), func(out *cells, n, _, _, _ int) { out.numbers(n % 50000) }},
 	}
 }

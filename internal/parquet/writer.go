@@ -13,7 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/batch"
 )
 
-// limits bound a Writer's memory, which is at most about groupBytes, plus
+// limits bound a Writer's memory, which is at most about groupBytes, plus twice
 // dictionaries, plus three times openPages.
 type limits struct {
 	// A row group ends with the batch that takes it to any of these three.
@@ -24,7 +24,7 @@ type limits struct {
 	page         int // what one column collects before it compresses a page
 	openPages    int // the same for all columns together
 	dictionary   int // the values in one column's dictionary
-	dictionaries int // all dictionaries together, with their hash tables
+	dictionaries int // all dictionaries and trials together; twice this for those that save
 }
 
 var defaultLimits = limits{
@@ -146,8 +146,8 @@ func countValid(valid []byte) int {
 	return bytes.Count(valid, []byte{1})
 }
 
-// trimDictionaries gives up the dictionaries that save least for the memory they
-// take, once together they pass their limit.
+// trimDictionaries gives up the dictionaries and trials that save least for the memory
+// they take, once together they pass their limit.
 func (w *Writer) trimDictionaries() {
 	memory := 0
 	for i := range w.columns {
@@ -165,7 +165,7 @@ func (w *Writer) trimDictionaries() {
 	worth := func(c *column) float64 { return float64(c.dictionary.saving()) / float64(c.memory()) }
 	slices.SortStableFunc(open, func(a, b *column) int { return cmp.Compare(worth(a), worth(b)) })
 	for _, c := range open {
-		if memory <= w.limits.dictionaries {
+		if memory <= w.limits.dictionaries || worth(c) > 0 && memory <= 2*w.limits.dictionaries {
 			return
 		}
 		memory -= c.memory()

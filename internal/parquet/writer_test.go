@@ -291,7 +291,7 @@ func TestDictionariesShareOneLimit(t *testing.T) {
 		for _, c := range w.columns {
 			memory += c.memory()
 		}
-		if memory > limits.dictionaries {
+		if memory > 2*limits.dictionaries {
 			t.Fatalf("dictionaries and trials take %d bytes", memory)
 		}
 	}

@@ -89,7 +89,7 @@ func (p *packets) readPacket(dst []byte) int {
 		p.read(dst[:size])
 		return size
 	}
-	// Taking the next header along halves the system calls.
+	// Taking the next header along halves the reads.
 	p.read(dst[:size+headerBytes])
 	copy(p.header, dst[size:])
 	return size

@@ -86,25 +86,26 @@ var unitsInUTF8 = sync.OnceValue(func() *[1 << 16]uint32 {
 // putUTF16 is appendUTF16 for a dst that has room from at on. It returns where the text ends.
 func putUTF16(dst []byte, at int, src []byte) (end int, rest []byte) {
 	table := unitsInUTF8()
-	for {
+	for len(src) >= 2 {
 		at, src = putRuns(table, dst, at, src)
-		for ; len(src) >= 2; src = src[2:] {
-			encoded := table[le.Uint16(src)]
-			if encoded>>24 == halfLength {
-				break
+		// Surrogates come in crowds, so a few characters go one by one before runs are tried again.
+		for n := 0; n < 16 && len(src) >= 2; n++ {
+			if encoded := table[le.Uint16(src)]; encoded>>24 != halfLength {
+				le.PutUint32(dst[at:at+4], encoded)
+				at, src = at+int(encoded>>24), src[2:]
+				continue
 			}
-			le.PutUint32(dst[at:at+4], encoded)
-			at += int(encoded >> 24)
+			if len(src) < 4 {
+				return at, src
+			}
+			r := utf16.DecodeRune(rune(le.Uint16(src)), rune(le.Uint16(src[2:])))
+			if r == utf8.RuneError {
+				return at, src
+			}
+			at, src = at+utf8.EncodeRune(dst[at:], r), src[4:]
 		}
-		if len(src) < 4 {
-			return at, src
-		}
-		r := utf16.DecodeRune(rune(le.Uint16(src)), rune(le.Uint16(src[2:])))
-		if r == utf8.RuneError {
-			return at, src
-		}
-		at, src = at+utf8.EncodeRune(dst[at:], r), src[4:]
 	}
+	return at, src
 }
 
 // putRuns converts eight units at a time, up to the first eight that hold a surrogate.
