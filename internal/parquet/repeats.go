@@ -12,21 +12,19 @@ import (
 func oftenRepeat(width int, runs ...[]byte) bool {
 	const size = 1 << 18
 	var seen [size / 64]uint64
-	var set, total int
-	var repeated float64
+	var set, total, hits, chances int64
 	for _, values := range runs {
-		total += len(values)
+		total += int64(len(values))
 		for n := width; len(values) > 0; values = values[n:] {
 			if width == 0 {
 				n = 4 + int(binary.LittleEndian.Uint32(values))
 			}
 			bit := xxh3.Hash(values[:n]) % size
-			hit := int(seen[bit/64] >> (bit % 64) & 1)
-			// This adds n for a repeat, and on average nothing for a new value.
-			repeated += float64(n) * float64(hit*size-set) / float64(max(size-set, 1))
+			hit := int64(seen[bit/64] >> (bit % 64) & 1)
 			seen[bit/64] |= 1 << (bit % 64)
-			set += 1 - hit
+			hits, chances, set = hits+int64(n)*hit, chances+int64(n)*set, set+1-hit
 		}
 	}
-	return repeated > float64(total)/16
+	byChance := chances / size
+	return hits-byChance > (total-byChance)/16
 }
