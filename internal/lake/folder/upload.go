@@ -270,7 +270,7 @@ func (l *Lake) removeParts(upload lake.Upload) error {
 	return nil
 }
 
-// readNames takes half as long as [os.ReadDir], which sorts.
+// readNames is quicker than [os.ReadDir], which sorts.
 func readNames(dir string) ([]string, error) {
 	f, err := os.Open(dir)
 	if err != nil {

@@ -2,6 +2,7 @@ package delta
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -107,14 +108,13 @@ func decodeCheckpoint(content []byte) (actions []action, err error) {
 	rows := parquet.NewGenericReader[action](file)
 	defer rows.Close()
 	// A few rows at a time, since the library holds all the values of those it is asked for.
-	for {
+	for int64(len(actions)) < file.NumRows() {
 		some := make([]action, 64)
 		n, err := rows.Read(some)
-		if actions = append(actions, some[:n]...); errors.Is(err, io.EOF) {
-			return actions, nil
+		if n == 0 || err != nil && !errors.Is(err, io.EOF) {
+			return nil, cmp.Or(err, io.ErrUnexpectedEOF)
 		}
-		if err != nil {
-			return nil, err
-		}
+		actions = append(actions, some[:n]...)
 	}
+	return actions, nil
 }
