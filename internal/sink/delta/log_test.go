@@ -3,6 +3,7 @@ package delta
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"os"
@@ -11,6 +12,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 
 	"github.com/lakeload/lakeload/internal/lake"
 	"github.com/lakeload/lakeload/internal/sink"
@@ -126,6 +130,26 @@ func TestDamagedLog(t *testing.T) {
 	contains(t, tb.Start(t, increment).Begin(), commitName(1), "damaged")
 	check(t, os.Remove(filepath.Join(tb.dir, commitName(1))))
 	contains(t, tb.Start(t, increment).Begin(), commitName(1), "missing")
+}
+
+func TestCheckpointWithRowsMissing(t *testing.T) {
+	tb := newTable(t)
+	for i := range checkpointInterval + 1 {
+		tb.Load(t, increment, row{i, "a"})
+	}
+	name := pointer{Version: checkpointInterval}.partName(0)
+	content, err := os.ReadFile(filepath.Join(tb.dir, name))
+	check(t, err)
+	file, err := parquet.OpenFile(bytes.NewReader(content), int64(len(content)))
+	check(t, err)
+
+	// The last footer is the one that counts.
+	file.Metadata().NumRows++
+	footer, err := thrift.Marshal(new(thrift.CompactProtocol), file.Metadata())
+	check(t, err)
+	content = binary.LittleEndian.AppendUint32(append(content, footer...), uint32(len(footer)))
+	tb.write(name, string(content)+"PAR1")
+	contains(t, tb.Start(t, increment).Begin(), name, "damaged", "EOF")
 }
 
 func TestRetention(t *testing.T) {
