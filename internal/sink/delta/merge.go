@@ -77,8 +77,7 @@ func (m *merger) candidates() (files []*dataFile) {
 		staged = append(staged, f.spans(m.keys))
 	}
 	for _, file := range m.snap.live() {
-		spans := file.spans(m.keys)
-		if all || slices.ContainsFunc(staged, func(s []span) bool { return overlap(s, spans) }) {
+		if all || overlapsAny(file.spans(m.keys), staged) {
 			files = append(files, &dataFile{add: *file})
 		}
 	}

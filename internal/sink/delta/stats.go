@@ -104,7 +104,10 @@ func member(stats, part, name string) (raw string) {
 	return raw
 }
 
-// overlap reports whether two files with these spans of their keys might hold the same key.
-func overlap(a, b []span) bool {
-	return slices.EqualFunc(a, b, func(a, b span) bool { return a.low <= b.high && b.low <= a.high })
+// overlapsAny reports whether a file with these spans of its keys might share a key
+// with one of the others.
+func overlapsAny(file []span, others [][]span) bool {
+	return slices.ContainsFunc(others, func(other []span) bool {
+		return slices.EqualFunc(file, other, func(a, b span) bool { return a.low <= b.high && b.low <= a.high })
+	})
 }
