@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/iotest"
 
@@ -80,7 +81,7 @@ func randomSample(t testing.TB, seed uint64) sample {
 	}
 	first := append(batchtest.Random(seed, s.schema, 900), batchtest.Random(seed+100, s.schema, 600)...)
 	second := batchtest.Random(seed+200, s.schema, 1+int(seed)*7)
-	s.rows = append(first, second...) //nolint:gocritic // first is not changed
+	s.rows = slices.Concat(first, second)
 	s.data, _ = encode(t, s.schema, s.form, limits,
 		batchtest.Stream(s.schema, size, first...), batchtest.Stream(s.schema, size), batchtest.Stream(s.schema, size, second...))
 	return s
