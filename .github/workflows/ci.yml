@@ -37,7 +37,7 @@ jobs:
           go-version-file: go.mod
       - run: docker compose up --wait sqlserver
       # Without CI=true, the tests that need other programs are skipped. The job above has them.
-      - run: env -u CI go test -timeout 30m ./...
+      - run: env -u CI go test -count 1 -timeout 30m ./...
         env:
           LAKELOAD_TEST_MSSQL: sqlserver://sa:Local-only-1@127.0.0.1:1433?TrustServerCertificate=true
 
