@@ -49,6 +49,8 @@ var (
 		{name: "incremental reload", row: []string{"DeltaColumnName", "at"}, full: true, targets: snapshots},
 		{name: "Delta upsert", row: []string{"DeltaColumnName", "at", "Options", `{"format": "delta", "writeBehavior": "upsert", "detectDeletes": true}`}, targets: snapshots},
 		{name: "Delta append", row: []string{"DeltaColumnName", "at", "Options", `{"format": "delta"}`}, targets: versions},
+		{name: "Delta history", row: []string{"DeltaColumnName", "at", "Options", `{"format": "delta", "writeBehavior": "scd2", "detectDeletes": true}`}, targets: versions},
+		{name: "Delta full on ADLS", row: []string{"Options", `{"format": "delta"}`}, adls: true, targets: snapshots},
 		{name: "SQL append", row: []string{"DeltaColumnName", "at", "SinkTable", "$"}, targets: versions},
 		{name: "CSV increments", row: []string{"TableName", "in/$/*.csv", "LoadType", "INCREMENTAL", "Options", `{"sourceFormat": "csv"}`}, targets: versions},
 		{name: "CSV to SQL upsert", row: []string{
