@@ -104,6 +104,15 @@ func TestFromInitToStatus(t *testing.T) {
 	})
 }
 
+func TestStatusOfADeltaTable(t *testing.T) {
+	w := withCats(runtest.SQLite(t)).Init()
+	w.List("cats", "DeltaColumnName", "id", "Options", `{"format": "delta", "writeBehavior": "upsert"}`)
+	w.Load()
+	w.Exec("INSERT INTO cats VALUES (3, 'c')")
+	w.Load()
+	lakeload(t, w, "status").says(exitOK, "Run 2 of", "dbo.cats Succeeded 1", "raw/cats")
+}
+
 func TestThePrintedScriptDoesWhatInitDoes(t *testing.T) {
 	runtest.Each(t, func(t *testing.T, w *runtest.World) {
 		withCats(w).Exec("CREATE TABLE metadata (TableName varchar(9), ContainerName varchar(9), FolderName varchar(9))")

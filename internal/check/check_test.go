@@ -117,6 +117,23 @@ func TestEachBadRowIsNamedEvenBeforeInit(t *testing.T) {
 	})
 }
 
+func TestWhatADeltaTableWouldRefuseIsNamed(t *testing.T) {
+	w := pets(SQLite(t)).Init()
+	for _, folder := range []string{"later", "history", "retyped"} {
+		w.List("pets", "FolderName", folder, "Options", `{"format": "delta", "writeBehavior": "scd2"}`)
+	}
+	w.Load()
+	expect(t, w, 0)
+
+	w.Put("raw/later/_delta_log/00000000000000000001.json",
+		[]byte(`{"protocol": {"minReaderVersion": 1, "minWriterVersion": 7, "writerFeatures": ["rowTracking"]}}`))
+	w.Exec(`UPDATE metadata SET Options = '{"format": "delta", "writeBehavior": "upsert"}' WHERE FolderName = 'history'`,
+		"ALTER TABLE pets DROP COLUMN name", "ALTER TABLE pets ADD name int", "CREATE TABLE visits (day int)")
+	w.List("visits", "Options", `{"format": "delta", "writeBehavior": "upsert"}`)
+	expect(t, w, 4, "problem table .*raw/later: .*rowTracking", "problem table .*raw/history: .*scd2",
+		"problem table .*raw/retyped: .*--full", "problem table dbo.visits.*no primary key")
+}
+
 func TestBadSettingsAreAllNamed(t *testing.T) {
 	w := pets(SQLite(t)).Init()
 	w.List("pets")
